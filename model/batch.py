@@ -1,0 +1,44 @@
+"""Dialogues as arrays: what the model is given. This module needs no torch."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from erc_pipeline.model.settings import MODALITIES, ModelSettings
+from erc_pipeline.windows import Window, speaker_slots, windows
+
+UNLABELLED = -1
+SPEAKER_SLOTS = 9
+OVERFLOW_SLOT, UNKNOWN_SLOT = SPEAKER_SLOTS, SPEAKER_SLOTS + 1
+
+
+@dataclass(frozen=True)
+class Conversation:
+    features: dict[str, NDArray[np.float32]]  # by modality: (utterances, dim); masked rows may hold anything
+    present: NDArray[np.bool_]  # (utterances, 3), in the order of MODALITIES
+    speakers: Sequence[object | None]
+    labels: NDArray[np.int64]  # UNLABELLED for utterances that are only context
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def slots(self) -> list[int]:
+        return [UNKNOWN_SLOT if slot is None else min(slot, OVERFLOW_SLOT) for slot in speaker_slots(self.speakers)]
+
+    def only(self, modalities: Collection[str]) -> "Conversation":
+        return replace(self, present=self.present & [name in modalities for name in MODALITIES])
+
+    def window(self, window: Window) -> "Conversation":
+        """The window's utterances, with labels on its core alone."""
+        span = slice(window.span.start, window.span.stop)
+        labels = np.full(len(window.span), UNLABELLED)
+        labels[window.inner] = self.labels[span][window.inner]
+        features = {name: values[span] for name, values in self.features.items()}
+        return Conversation(features, self.present[span], self.speakers[span], labels)
+
+
+def model_windows(length: int, size: int, settings: ModelSettings) -> list[Window]:
+    """`size` is the longest dialogue that the model was trained on: it has learnt no later position."""
+    return windows(length, size, min(settings.past, size // 3), min(settings.future, size // 6))

@@ -1,0 +1,42 @@
+"""Scores and probabilities from a trained network."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from erc_pipeline.model.batch import Conversation
+from erc_pipeline.model.checkpoint import Card, Checkpoint
+from erc_pipeline.model.mtg_erc import MtgErc, collate
+
+UTTERANCES_IN_BATCH = 256
+
+
+def load_network(checkpoint: Checkpoint, device: str) -> MtgErc:
+    card = checkpoint.card
+    network = MtgErc(card.dims, len(card.labels), card.settings)
+    network.load_state_dict({name: torch.tensor(value) for name, value in checkpoint.group("network").items()})
+    return network.to(device).eval()
+
+
+@torch.inference_mode()
+def scores(network: MtgErc, conversations: Sequence[Conversation]) -> list[NDArray[np.float32]]:
+    """(utterances, classes) for each conversation. Like lengths and modalities share a batch."""
+    network.eval()
+    device = str(network.output.weight.device)
+    kinds = [(*one.present.any(0), len(one)) for one in conversations]
+    waiting = sorted(range(len(conversations)), key=kinds.__getitem__)
+    found: dict[int, NDArray[np.float32]] = {}
+    while waiting:
+        count = max(1, UTTERANCES_IN_BATCH // len(conversations[waiting[-1]]))
+        batch = [index for index in waiting[-count:] if kinds[index][:-1] == kinds[waiting[-1]][:-1]]
+        del waiting[-len(batch) :]
+        padded = network(collate([conversations[index] for index in batch], device)).cpu().numpy()
+        found |= {index: row[: len(conversations[index])] for index, row in zip(batch, padded, strict=True)}
+    return [found[index] for index in range(len(conversations))]
+
+
+def probabilities(network: MtgErc, card: Card, conversations: Sequence[Conversation]) -> list[NDArray[np.float32]]:
+    offsets = torch.tensor(card.offsets)
+    return [(torch.tensor(x) / card.temperature + offsets).softmax(-1).numpy() for x in scores(network, conversations)]

@@ -1,0 +1,42 @@
+"""The model's and the trainer's settings. The defaults are the paper's."""
+
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveInt
+
+MODALITIES = ("text", "audio", "visual")
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+
+class ModelSettings(Settings):
+    hidden: int = Field(100, gt=0, le=4096, multiple_of=2)
+    dropout: float = Field(0.5, ge=0, lt=1)
+    speaker_weight: float = Field(1.0, ge=0, le=1)  # η
+    graph_heads: PositiveInt = 7
+    past: int = Field(9, ge=0, le=40)
+    future: int = Field(5, ge=0, le=40)
+    # Switched off one at a time by `ablate`.
+    intra_transformers: bool = True
+    inter_transformers: bool = True
+    intra_relations: bool = True
+    inter_relations: bool = True
+    graph: bool = True
+    fusion: bool = True  # off leaves only the shortcuts: a linear model
+    # Not in the paper.
+    previous_turn_relation: bool = False
+    shortcuts: bool = False
+
+
+class TrainingSettings(Settings):
+    epochs: PositiveInt = 50
+    patience: PositiveInt = 10
+    batch_size: PositiveInt = 10
+    learning_rate: PositiveFloat = 3e-4
+    weight_decay: float = Field(0.0, ge=0)
+    dev_share: float = Field(0.1, gt=0, lt=1)
+    # Not in the paper.
+    modality_dropout: float = Field(0.0, ge=0, lt=1)
+    averaging: float = Field(0.0, ge=0, lt=1)  # decay of a running average of the weights
+    least_steps: NonNegativeInt = 0  # in an epoch; a small corpus is gone through several times
+    calibrate: bool = False
