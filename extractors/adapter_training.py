@@ -1,0 +1,127 @@
+"""Fit a LoRA adapter to the upper layers of the text encoder, under a linear head that is then thrown away."""
+
+import math
+import random
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from peft import LoraConfig, inject_adapter_in_model
+from sklearn.metrics import f1_score
+from torch import Tensor, nn
+from torch.nn import functional
+
+from erc_pipeline.extractors.dialogue_encoder import LORA_SCALE, DialogueEncoder, Tokens
+from erc_pipeline.extractors.turns import Reading, Turn, flatten
+from erc_pipeline.resume import assign, load_state, save_state, snapshot, update_average
+from erc_pipeline.settings import AdapterSettings
+
+UNLABELLED = -1
+STEPS_BETWEEN_SAVES = 20
+
+
+@dataclass(frozen=True)
+class Example:
+    turns: tuple[Turn, ...]
+    labels: tuple[int, ...]  # UNLABELLED for turns that are only context
+
+
+class AdaptedClassifier:
+    def __init__(self, encoder: DialogueEncoder, classes: int, settings: AdapterSettings) -> None:
+        self.encoder = encoder
+        self.frozen_layers = max(0, len(encoder.layers) - settings.layers)
+        adapted = "|".join(map(str, range(self.frozen_layers, len(encoder.layers))))
+        targets = rf"encoder\.layer\.({adapted})\..*(query|key|value|dense)"
+        config = LoraConfig(r=settings.rank, lora_alpha=int(LORA_SCALE * settings.rank), target_modules=targets)
+        inject_adapter_in_model(config, encoder.network)
+        encoder.network.eval()
+        self.head = nn.Linear(encoder.network.config.hidden_size, classes).to(encoder.device)
+        self.lora = {
+            name.replace(".default", ""): value for name, value in encoder.network.named_parameters() if "lora_" in name
+        }
+        self.weights = self.lora | dict(self.head.named_parameters("head"))
+        self.remembered: dict[Reading, tuple[Tokens, Tensor]] = {}
+
+    @torch.no_grad()
+    def frozen(self, readings: Sequence[Reading]) -> list[tuple[Tokens, Tensor]]:
+        """The frozen layers' output, computed once for each reading and kept in half precision."""
+        new = [reading for reading in dict.fromkeys(readings) if reading not in self.remembered]
+        if new:
+            tokens = [Tokens.join([self.encoder.tokenize(turns) for turns in reading]) for reading in new]
+            hidden = self.encoder.lower(Tokens.join(tokens), self.frozen_layers).half().cpu()
+            parts = hidden.split([len(one.owners) for one in tokens], 1)
+            self.remembered |= zip(new, zip(tokens, parts, strict=True), strict=True)
+        return [self.remembered[reading] for reading in readings]
+
+    def logits(self, readings: Sequence[Reading], training: bool) -> Tensor:
+        batch = self.frozen(readings)
+        self.encoder.layers[self.frozen_layers :].train(training)
+        tokens = Tokens.join([tokens for tokens, _ in batch])
+        hidden = torch.cat([hidden for _, hidden in batch], 1).to(self.encoder.device, torch.float32)
+        # bfloat16 keeps float32's range, so it needs no loss scaling.
+        mixed = self.encoder.device == "cuda" and torch.cuda.is_bf16_supported()
+        with torch.autocast("cuda", torch.bfloat16, enabled=mixed):
+            vectors = self.encoder.upper(hidden, tokens, self.frozen_layers)
+        scores: Tensor = self.head(functional.dropout(vectors, 0.1, training))
+        return scores
+
+    @torch.no_grad()
+    def weighted_f1(self, examples: Sequence[Example]) -> float:
+        truth = torch.tensor([label for example in examples for label in example.labels])
+        batches = ([(one.turns,) for one in examples[at : at + 4]] for at in range(0, len(examples), 4))
+        predicted = torch.cat([self.logits(batch, training=False).argmax(-1).cpu() for batch in batches])
+        labelled = truth != UNLABELLED
+        return float(f1_score(truth[labelled], predicted[labelled], average="weighted"))
+
+
+def fit_adapter(
+    encoder: DialogueEncoder,
+    train: Sequence[Example],
+    dev: Sequence[Example],
+    classes: int,
+    settings: AdapterSettings,
+    seed: int,
+    state_file: Path,
+    report: Callable[[int, int, list[float]], None],
+) -> dict[str, Tensor]:
+    """Return the averaged adapter of the epoch that is best on `dev`. `report` hears step, steps and dev scores."""
+    torch.manual_seed(seed)
+    model = AdaptedClassifier(encoder, classes, settings)
+    average, best = snapshot(model.weights), snapshot(model.weights)
+    groups = {"weights": model.weights, "average": average, "best": best}
+    optimizer = torch.optim.AdamW(model.weights.values(), settings.learning_rate)
+    progress = load_state(state_file, groups, optimizer) or {"step": 0, "scores": []}
+    per_epoch = math.ceil(len(train) / settings.batch_size)
+    steps = settings.epochs * per_epoch
+
+    for step in range(progress["step"], steps):
+        epoch, position = divmod(step, per_epoch)
+        order = random.Random(f"{seed} epoch {epoch}").sample(range(len(train)), len(train))
+        examples = [train[index] for index in order[position * settings.batch_size :][: settings.batch_size]]
+        # Every step seeds itself, so a resumed run repeats an unbroken one.
+        rng = random.Random(f"{seed} step {step}")
+        torch.manual_seed(rng.getrandbits(32))
+        batch = [flatten(one.turns, rng) if rng.random() < settings.flattened else (one.turns,) for one in examples]
+        truth = torch.tensor([label for one in examples for label in one.labels], device=encoder.device)
+        loss = functional.cross_entropy(model.logits(batch, training=True), truth, ignore_index=UNLABELLED)
+        warm_up = min(1.0, (step + 1) / max(1, steps // 20))
+        optimizer.param_groups[0]["lr"] = settings.learning_rate * warm_up * (1 - 0.9 * step / steps)
+        optimizer.zero_grad()
+        loss.backward()
+        nn.utils.clip_grad_norm_(model.weights.values(), 1.0)
+        optimizer.step()
+        update_average(average, model.weights, step, decay=0.995)
+
+        if position == per_epoch - 1:
+            current = snapshot(model.weights)
+            assign(model.weights, average)
+            progress["scores"].append(model.weighted_f1(dev))
+            if progress["scores"][-1] == max(progress["scores"]):
+                assign(best, average)
+            assign(model.weights, current)
+        progress["step"] = step + 1
+        if position == per_epoch - 1 or position % STEPS_BETWEEN_SAVES == 0:
+            save_state(state_file, groups, optimizer, progress)
+        report(step + 1, steps, progress["scores"])
+    return {name: best[name].half().cpu() for name in model.lora}

@@ -1,0 +1,51 @@
+"""A small network that reads the expression of a 48×48 grey face. `recipes/expression.py` trains it."""
+
+from torch import Tensor, nn
+from torch.nn import functional
+
+EXPRESSIONS = ("neutral", "surprise", "fear", "sadness", "joy", "disgust", "anger")
+FACE_SIZE = 48
+
+
+def convolution(inputs: int, outputs: int, stride: int = 1) -> nn.Sequential:
+    return nn.Sequential(nn.Conv2d(inputs, outputs, 3, stride, 1, bias=False), nn.BatchNorm2d(outputs), nn.ReLU(True))
+
+
+class Residual(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.body = nn.Sequential(convolution(width, width), convolution(width, width))
+
+    def forward(self, x: Tensor) -> Tensor:
+        change: Tensor = self.body(x)
+        return x + change
+
+
+class ExpressionNetwork(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.body = nn.Sequential(
+            nn.Conv2d(1, 32, 5, 2, 2, bias=False),  # 24×24
+            nn.BatchNorm2d(32),
+            nn.ReLU(True),
+            convolution(32, 32),
+            convolution(32, 64, stride=2),  # 12×12
+            Residual(64),
+            convolution(64, 128, stride=2),  # 6×6
+            Residual(128),
+            convolution(128, 192, stride=2),  # 3×3
+            convolution(192, 192),
+        )
+        self.head = nn.Linear(192, len(EXPRESSIONS))
+
+    def forward(self, faces: Tensor) -> tuple[Tensor, Tensor]:
+        """faces: (faces, 48, 48), any brightness. Return features (faces, 192) and scores (faces, expressions)."""
+        x = faces[:, None].float()
+        x = (x - x.mean((2, 3), keepdim=True)) / (x.std((2, 3), keepdim=True) + 4)
+        features = self.body(x).mean((2, 3))
+        return features, self.head(functional.dropout(features, 0.1, self.training))
+
+    def mirrored(self, faces: Tensor) -> tuple[Tensor, Tensor]:
+        """The mean over each face and its mirror image."""
+        (features, scores), (other_features, other_scores) = self(faces), self(faces.flip(-1))
+        return (features + other_features) / 2, (scores + other_scores) / 2

@@ -1,0 +1,81 @@
+"""Find faces with YuNet, and crop them upright."""
+
+import importlib.util
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from erc_pipeline.errors import FileError
+from erc_pipeline.extractors.hub import model_folder
+from erc_pipeline.extractors.video_decoding import Picture
+
+DETECTION_SIDE = 320
+CONFIDENCE = 0.6
+
+cv2.setNumThreads(0)
+
+
+@dataclass(frozen=True)
+class Face:
+    box: NDArray[np.float32]  # left, top, width, height
+    landmarks: NDArray[np.float32]  # (5, 2): the eyes, the nose, the corners of the mouth
+    confidence: float
+
+    @property
+    def centre(self) -> NDArray[np.float32]:
+        return self.box[:2] + self.box[2:] / 2
+
+    @property
+    def height(self) -> float:
+        return float(self.box[3])
+
+
+@cache
+def opencv_detector(weights: Path | None) -> Any:
+    file = "face_detection_yunet_2023mar.onnx"
+    weights = weights or model_folder("opencv/face_detection_yunet", files=[file]) / file
+    try:
+        return cv2.FaceDetectorYN.create(str(weights), "", (DETECTION_SIDE, DETECTION_SIDE), CONFIDENCE)
+    except cv2.error as error:
+        raise FileError(weights, "OpenCV cannot load this as YuNet's ONNX weights") from error
+
+
+def detections(picture: Picture, weights: Path | None) -> Any:
+    """One row a face: box (4), landmarks (10), confidence."""
+    if weights is None and importlib.util.find_spec("yuface"):
+        import yuface
+
+        percentages, boxes, landmarks = yuface.detect(picture, conf=CONFIDENCE)
+        return np.column_stack([boxes, landmarks, percentages / 100])
+    detector = opencv_detector(weights)
+    detector.setInputSize((picture.shape[1], picture.shape[0]))
+    _, rows = detector.detect(picture)
+    return [] if rows is None else rows
+
+
+def find_faces(picture: Picture, weights: Path | None = None) -> list[Face]:
+    scale = min(1.0, DETECTION_SIDE / max(picture.shape))
+    if min(picture.shape[:2]) * scale < 32:
+        return []
+    small: Any = cv2.resize(picture, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+    rows = np.asarray(detections(small, weights), np.float32)
+    return [Face(row[:4] / scale, row[4:14].reshape(5, 2) / scale, float(row[14])) for row in rows]
+
+
+def crop(picture: Any, face: Face, size: int) -> NDArray[np.uint8]:
+    """Level the eyes, and frame the face as FER2013 does: the box's height fills the crop."""
+    across, down = face.landmarks[1] - face.landmarks[0]
+    # In profile the eyes nearly coincide, and their line says nothing of tilt.
+    tilt = float(np.degrees(np.arctan2(down, across))) if across > 0.15 * face.height else 0.0
+    shrink = max(1, int(np.ceil(face.height / size)))  # warping alone would alias a large face
+    side = size * shrink
+    centre = (face.centre + face.landmarks.mean(0)) / 2 - [0, 0.04 * face.height]
+    warp = cv2.getRotationMatrix2D((float(centre[0]), float(centre[1])), tilt, side / face.height)
+    warp[:, 2] += side / 2 - centre
+    upright = cv2.warpAffine(picture, warp, (side, side), borderMode=cv2.BORDER_REPLICATE)
+    return np.asarray(cv2.resize(upright, (size, size), interpolation=cv2.INTER_AREA), np.uint8)

@@ -1,0 +1,109 @@
+"""Speech to timed words, with Whisper on CTranslate2."""
+
+import logging
+import shutil
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from erc_pipeline.content import digest, folder_digest
+from erc_pipeline.errors import ErcError
+from erc_pipeline.extractors.base import Runtime, Samples
+from erc_pipeline.extractors.hub import Pretrained, quiet_transformers
+
+log = logging.getLogger("erc_pipeline")
+
+SIZES = {
+    "tiny": "169d4a4341b33bc18d8881c4b69c2e104e1cc0af",
+    "base": "e37978b90ca9030d5170a5c07aadb050351a65bb",
+    "small": "973afd24965f72e36ca33b3055d56a652f456b4d",
+    "medium": None,
+    "large-v3": None,
+    "large-v3-turbo": None,
+}
+REPETITIVE = 2.4  # Whisper's own bound on how well honest text compresses
+SURE_OF_LANGUAGE = 0.05  # English is kept unless it is this many times as likely as the best, or less
+
+
+class Recogniser(Pretrained):
+    language: str | None = None  # None finds it
+
+    @staticmethod
+    def named(name: str, language: str | None) -> "Recogniser":
+        """From one of Whisper's sizes, a model on the hub, or a folder."""
+        if name in SIZES:
+            return Recogniser(model=f"openai/whisper-{name}", revision=SIZES[name], language=language)
+        if not Path(name).is_dir() and "/" not in name:
+            raise ErcError(f"There is no Whisper size {name!r}. Choose from {', '.join(SIZES)}, or give a folder.")
+        return Recogniser(model=str(Path(name).resolve()) if Path(name).is_dir() else name, language=language)
+
+    def converted(self, store: Path) -> Path:
+        """OpenAI's weights in CTranslate2's format, made once and again if they are damaged."""
+        name = digest(self.model, self.revision)
+        for folder in store.glob(f"{name}-*"):
+            if folder.name == f"{name}-{folder_digest(folder, '*')}":
+                return folder
+            shutil.rmtree(folder, ignore_errors=True)
+        from ctranslate2.converters import TransformersConverter
+
+        source = self.folder()
+        log.info(f"Preparing {self.model} for speech recognition. This happens once.")
+        quiet_transformers()
+        store.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=store) as temporary:
+            made = Path(temporary) / "model"
+            converter = TransformersConverter(str(source), copy_files=["tokenizer.json", "preprocessor_config.json"])
+            converter.convert(str(made), quantization="int8")
+            folder = store / f"{name}-{folder_digest(made, '*')}"
+            with suppress(OSError):  # another run was first
+                made.rename(folder)
+        return folder
+
+    def load(self, runtime: Runtime, store: Path) -> Any:
+        import ctranslate2
+        from faster_whisper import WhisperModel
+
+        cuda = runtime.requested_device in ("auto", "cuda") and ctranslate2.get_cuda_device_count()
+        folder = str(self.converted(store))
+        return WhisperModel(folder, "cuda" if cuda else "cpu", compute_type="int8", cpu_threads=runtime.cores)
+
+    def words(self, samples: Samples, runtime: Runtime, store: Path) -> dict[str, Any]:
+        """The language and the [start, end, word] of at most 30 s. One pass of the encoder serves all three."""
+        from faster_whisper.audio import pad_or_trim
+        from faster_whisper.tokenizer import Tokenizer
+        from faster_whisper.transcribe import get_compression_ratio, get_suppressed_tokens
+
+        whisper = runtime.once(("recogniser", self.model, self.revision), lambda: self.load(runtime, store))
+        features = whisper.feature_extractor(samples)[:, :-1]
+        encoded = whisper.encode(pad_or_trim(features))
+        language = self.language or spoken_language(whisper, encoded)
+        if language not in whisper.supported_languages:
+            raise ErcError(f"{self.model} knows no language '{language}'. Give a code such as en, de or ja.")
+        tokenizer = Tokenizer(whisper.hf_tokenizer, whisper.model.is_multilingual, "transcribe", language)
+        for no_repeats in (0, 3):
+            [result] = whisper.model.generate(
+                encoded,
+                [[*tokenizer.sot_sequence, tokenizer.no_timestamps]],
+                beam_size=1,
+                max_length=min(448, 40 + features.shape[1] // 5),
+                no_repeat_ngram_size=no_repeats,
+                suppress_tokens=get_suppressed_tokens(tokenizer, [-1]),
+                return_scores=True,
+                return_no_speech_prob=True,
+            )
+            tokens = [token for token in result.sequences_ids[0] if token < tokenizer.eot]
+            if get_compression_ratio(tokenizer.decode(tokens)) <= REPETITIVE:
+                break
+        if not tokens or (result.no_speech_prob > 0.6 and result.scores[0] < -0.8):
+            return {"language": language, "words": []}
+        [aligned] = whisper.find_alignment(tokenizer, [tokens], encoded, features.shape[1])
+        return {"language": language, "words": [[float(w["start"]), float(w["end"]), w["word"]] for w in aligned]}
+
+
+def spoken_language(whisper: Any, encoded: Any) -> str:
+    if not whisper.model.is_multilingual:
+        return "en"
+    chances: dict[str, float] = {token[2:-2]: chance for token, chance in whisper.model.detect_language(encoded)[0]}
+    best = max(chances, key=chances.__getitem__)
+    return best if chances["en"] <= SURE_OF_LANGUAGE * chances[best] else "en"

@@ -1,0 +1,97 @@
+"""Timed words into utterances, and times for a transcript that has none."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Sequence
+from difflib import SequenceMatcher
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+PAUSE = 0.9  # seconds that end an utterance even in mid-sentence
+LONGEST = 12.0  # 99% of MELD's utterances are shorter
+SENTENCE_END = re.compile(r"(?<!\bMr)(?<!\bMs)(?<!\bDr)(?<!\bSt)(?<!\bMrs)[.?!…。？！][\"'”’)]*$")
+
+
+class Word(NamedTuple):
+    start: float
+    end: float
+    text: str  # with its leading space, in languages that have one
+    language: str | None = None
+    speaker: str | None = None
+
+
+def placed(raw: Sequence[tuple[float, float, str]], spans: Sequence[tuple[float, float]], language: str) -> list[Word]:
+    """Put one chunk's words on the file's clock. Whisper lets a word swallow the pause before it; take that back."""
+    offset = spans[0][0]
+    words: list[Word] = []
+    for start, end, text in raw:
+        if words and not any(character.isalnum() for character in text):
+            words[-1] = words[-1]._replace(text=words[-1].text + text)
+            continue
+        start, end = start + offset, end + offset
+        first, last = max(spans, key=lambda span: min(end, span[1]) - max(start, span[0], end - 0.6))
+        end = min(max(end, first + 0.02), last)
+        words.append(Word(min(max(start, first, end - 1.5), end - 0.02), end, text, language))
+    return words
+
+
+def sentences(words: Sequence[Word]) -> list[list[Word]]:
+    """Cut at sentence ends, pauses and changes of speaker, and cut again whatever is still too long."""
+    groups: list[list[Word]] = []
+    for word in words:
+        last = groups[-1][-1] if groups else None
+        if last and not SENTENCE_END.search(last.text) and word.start - last.end < PAUSE and word[3:] == last[3:]:
+            groups[-1].append(word)
+        else:
+            groups.append([word])
+    return [part for group in groups for part in shortened(group)]
+
+
+def shortened(words: list[Word]) -> list[list[Word]]:
+    if words[-1].end - words[0].start <= LONGEST or len(words) < 4:
+        return [words]
+
+    def fitness(index: int) -> float:
+        before = words[index - 1]
+        return words[index].start - before.end + 0.5 * before.text.endswith(",") - abs(index / len(words) - 0.5)
+
+    cut = max(range(len(words) // 4, len(words) - len(words) // 4 + 1)[: len(words) - 2], key=fitness)
+    return shortened(words[:cut]) + shortened(words[cut:])
+
+
+def plain_words(text: str) -> list[str]:
+    return re.findall(r"\w+", re.sub("['’]", "", text.casefold()))
+
+
+def align(lines: Sequence[str], words: Sequence[Word]) -> list[tuple[float, float] | None]:
+    """A span for each line, from the words that the recogniser heard too. None for a line that was not said."""
+    heard = [(token, word) for word in words for token in plain_words(word.text)]
+    tokens = [plain_words(line) for line in lines]
+    firsts = np.cumsum([0, *map(len, tokens)]).tolist()
+    matcher = SequenceMatcher(None, [t for line in tokens for t in line], [t for t, _ in heard], len(heard) > 5000)
+    if matcher.ratio() < 0.25:
+        return [None] * len(lines)
+    found: list[list[Word]] = [[] for _ in lines]
+    for kind, first, last, heard_first, heard_last in matcher.get_opcodes():
+        # Misheard words stand where the written ones were said, unless there are far too many of them.
+        if kind in ("equal", "replace") and heard_last - heard_first <= 3 * (last - first) + 2:
+            for index in range(first, last):
+                position = heard_first + (index - first) * (heard_last - heard_first) // (last - first)
+                found[bisect_right(firsts, index) - 1].append(heard[position][1])
+    spans = [(said[0].start, said[-1].end) if said else None for said in found]
+    # One short line that the recogniser missed lies in the gap between its neighbours.
+    for index, (before, after) in enumerate(zip(spans, spans[2:], strict=False), 1):
+        if spans[index] is None and before and after and 0.2 < after[0] - before[1] < 5:
+            spans[index] = (before[1], after[0])
+    return spans
+
+
+def padded(spans: Sequence[tuple[float, float]], duration: float) -> list[tuple[float, float]]:
+    """Word times are tight. Widen each span a little, but not into its neighbour."""
+    middles = [0.0, *((a[1] + b[0]) / 2 for a, b in pairwise(spans)), duration]
+    return [
+        (round(min(start, max(start - 0.1, before)), 3), round(max(end, min(end + 0.2, after)), 3))
+        for (start, end), (before, after) in zip(spans, pairwise(middles), strict=False)
+    ]

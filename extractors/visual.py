@@ -1,0 +1,61 @@
+"""Visual extractors: the speaking face's crops in, one vector out."""
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from erc_pipeline.content import file_digest
+from erc_pipeline.extractors.base import WEIGHTS, Runtime, SpeakingFace, Vectors, VisualExtractor
+from erc_pipeline.extractors.hub import Pretrained
+
+EXPRESSION_WEIGHTS = WEIGHTS / "expression.safetensors"
+GREY = np.array([0.114, 0.587, 0.299], np.float32)
+
+
+class Expression(VisualExtractor):
+    """Our expression encoder: mean features (192), mean and peak class scores (7 each), and three signs of quality."""
+
+    crop_size: ClassVar[int] = 48
+    weights_digest: str | None = None
+
+    def pinned(self) -> Self:
+        return self.model_copy(update={"weights_digest": file_digest(EXPRESSION_WEIGHTS)})
+
+    def outdated(self) -> bool:
+        return self != self.pinned()
+
+    def embed(self, face: SpeakingFace, runtime: Runtime) -> Vectors:
+        import torch
+        from safetensors.torch import load_file
+
+        from erc_pipeline.extractors.expression_network import ExpressionNetwork
+
+        def load() -> ExpressionNetwork:
+            network = ExpressionNetwork()
+            network.load_state_dict(load_file(EXPRESSION_WEIGHTS))
+            return network.to(device).eval()
+
+        device = runtime.device
+        with torch.inference_mode():
+            grey = torch.from_numpy(face.crops @ GREY).to(device)
+            features, scores = runtime.once(("expression", device), load).mirrored(grey)
+            pooled = torch.cat([features.mean(0), scores.mean(0), scores.amax(0)]).cpu().numpy()
+        return np.append(pooled, [face.height, face.confidence, face.share_of_frames]).astype(np.float32)
+
+
+class DenseNetFace(Pretrained, VisualExtractor):
+    """DenseNet-121's ImageNet features (1024), averaged over the face's frames."""
+
+    crop_size: ClassVar[int] = 128
+    model: str = "timm/densenet121.ra_in1k"
+
+    def embed(self, face: SpeakingFace, runtime: Runtime) -> Vectors:
+        import torch
+
+        from erc_pipeline.extractors.densenet import DenseNet
+
+        device = runtime.device
+        network: Any = runtime.once((self, device), lambda: DenseNet(self.folder() / "model.safetensors", device))
+        with torch.inference_mode():
+            rgb = torch.from_numpy(face.crops).to(device).flip(-1).permute(0, 3, 1, 2)
+            return torch.cat([network(part) for part in rgb.split(16)]).mean(0).cpu().numpy()
