@@ -1,0 +1,3 @@
+from erc_pipeline.cli import main
+
+main()

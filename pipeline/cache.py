@@ -1,0 +1,143 @@
+"""Immutable results on disk, named by what they were computed from."""
+
+import json
+import os
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from stat import S_ISREG
+from typing import Any
+
+import numpy as np
+import xxhash
+from numpy.typing import NDArray
+from platformdirs import user_cache_path
+from safetensors import SafetensorError
+from safetensors.numpy import load, save
+
+from erc_pipeline.atomic import write_atomically
+from erc_pipeline.content import file_digest
+from erc_pipeline.errors import ErcError, FileError
+
+FORMAT = "erc-v1"
+SETTLED_NANOSECONDS = 50_000_000  # a file changed more recently could change again within one tick of its clock
+ABANDONED_SECONDS = 3600
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    info: Any = None  # anything that JSON can hold
+    arrays: dict[str, NDArray[Any]] = field(default_factory=dict)
+
+
+def checksum(key: str, arrays: dict[str, NDArray[Any]]) -> bytes:
+    running = xxhash.xxh3_128(key.encode())
+    for name, array in sorted(arrays.items()):
+        running.update(f"{name}{array.dtype.str}{array.shape}".encode())
+        running.update(array.tobytes())
+    return running.digest()
+
+
+def user_folder() -> Path:
+    return user_cache_path("erc-pipeline", appauthor=False)
+
+
+class Cache:
+    def __init__(self, folder: Path | str | None = None) -> None:
+        self.folder = Path(folder or os.environ.get("ERC_PIPELINE_CACHE") or user_folder()).expanduser().absolute()
+        self.named = folder
+        self.root = self.folder / FORMAT
+
+    def path(self, stage: str, key: str) -> str:
+        return f"{self.root}/{stage}/{key[:2]}/{key}.safetensors"
+
+    def get(self, stage: str, key: str) -> Entry | None:
+        """None for an entry that is absent or damaged."""
+        try:
+            with open(self.path(stage, key), "rb", buffering=0) as file:  # noqa: PTH123 (pathlib doubles a rerun)
+                arrays = load(file.read())
+            if arrays.pop("checksum").tobytes() != checksum(key, arrays):
+                return None
+        except (OSError, KeyError, ValueError, SafetensorError):
+            return None
+        return Entry(json.loads(arrays.pop("info").tobytes().decode()), arrays)
+
+    def put(self, stage: str, key: str, entry: Entry) -> None:
+        arrays = {name: np.ascontiguousarray(array) for name, array in entry.arrays.items()}
+        arrays["info"] = np.frombuffer(json.dumps(entry.info).encode(), np.uint8)
+        arrays["checksum"] = np.frombuffer(checksum(key, arrays), np.uint8)
+        try:
+            self.create()
+            write_atomically(Path(self.path(stage, key)), save(arrays), 0o600 if self.is_private() else 0o666)
+        except OSError as error:
+            raise ErcError(
+                f"The cache at {self.folder} cannot be written ({error.strerror}). "
+                "Make room, or choose another folder with --cache. The next run goes on from here."
+            ) from error
+
+    def create(self) -> None:
+        """For its owner alone, since it holds transcripts."""
+        self.folder.mkdir(0o700, parents=True, exist_ok=True)
+        self.root.mkdir(0o700, exist_ok=True)
+
+    def is_private(self) -> bool:
+        """It is, until its owner opens the root folder to a group."""
+        return not self.root.stat().st_mode & 0o077
+
+    def content(self, file: Path) -> str:
+        """A file's digest, remembered by inode, size and times so that a rerun does not read every video."""
+        try:
+            status = file.stat()
+            if not S_ISREG(status.st_mode):
+                raise FileError(file, "not an ordinary file")
+            identity = f"{status.st_dev} {status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+            key = xxhash.xxh3_128_hexdigest(identity.encode())
+            if known := self.get("digests", key):
+                return str(known.info)
+            # Some file systems keep whole seconds, or even two.
+            wait = SETTLED_NANOSECONDS if status.st_ctime_ns % 10**9 else 3 * 10**9
+            settled = time.time_ns() - status.st_ctime_ns > wait
+            found = file_digest(file)
+        except FileNotFoundError as error:
+            raise FileError(file, "no such file; check the path") from error
+        except OSError as error:
+            raise FileError(file, f"cannot be read ({error.strerror})") from error
+        if settled:
+            self.put("digests", key, Entry(found))
+        return found
+
+    def files(self) -> Iterator[tuple[str, str, os.stat_result]]:
+        """Stage, path and status of everything stored."""
+        for folder, _, names in os.walk(self.root):
+            stage = folder.removeprefix(str(self.root)).strip(os.sep).partition(os.sep)[0]
+            for name in names:
+                path = f"{folder}{os.sep}{name}"
+                try:
+                    yield stage, path, os.stat(path)  # noqa: PTH116
+                except FileNotFoundError:  # another run has renamed it
+                    continue
+
+    def usage(self) -> dict[str, dict[str, int]]:
+        stages: dict[str, dict[str, int]] = {}
+        for stage, _, status in self.files():
+            totals = stages.setdefault(stage, {"entries": 0, "bytes": 0})
+            totals["entries"] += 1
+            totals["bytes"] += status.st_size
+        return dict(sorted(stages.items()))
+
+    def prune(self, days: float | None = None, size: float | None = None, stage: str | None = None) -> tuple[int, int]:
+        """Remove what is older than `days`, then the oldest until `size` bytes remain. Return entries and bytes."""
+        stored = sorted((s.st_mtime, s.st_size, path) for name, path, s in self.files() if stage in (None, name))
+        remaining, removed, freed = sum(length for _, length, _ in stored), 0, 0
+        for written, length, path in stored:
+            age = time.time() - written
+            if ".partial" in Path(path).name:
+                unwanted = age > ABANDONED_SECONDS
+            else:
+                too_old, too_much = days is not None and age > days * 86_400, size is not None and remaining > size
+                unwanted = too_old or too_much or (days is None and size is None)
+            if unwanted:
+                Path(path).unlink(missing_ok=True)
+                remaining, removed, freed = remaining - length, removed + 1, freed + length
+        return removed, freed

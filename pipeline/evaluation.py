@@ -1,0 +1,81 @@
+"""Score a model against the labels that people gave."""
+
+import numpy as np
+
+from erc_pipeline.engine import Task
+from erc_pipeline.errors import ErcError
+from erc_pipeline.inputs.manifest import SPLIT_NAMES
+from erc_pipeline.label_sets import classes_of, keep_classes
+from erc_pipeline.model.metrics import summary
+from erc_pipeline.models import Model
+from erc_pipeline.records import Utterance
+from erc_pipeline.results import Evaluation
+from erc_pipeline.splits import labelled, seen_in
+
+WORST_ERRORS = 25
+
+
+def rows_to_score(task: Task, model: Model, split: str | None) -> tuple[set[Utterance], dict[str, int]]:
+    """The rows, and how many labelled rows the model was trained or selected on."""
+    corpus = task.corpus
+    if split not in (None, "all"):
+        splits = sorted({dialogue.split for dialogue in corpus.dialogues if dialogue.split})
+        corpus.dialogues = [one for one in corpus.dialogues if one.split == SPLIT_NAMES.get(split.casefold(), split)]
+        if not corpus.dialogues:
+            raise ErcError(
+                f"No row is in the split {split!r}. Splits here: {', '.join(splits) or 'none; drop --split'}."
+            )
+    rows = {one for one in corpus.utterances() if one.emotion}
+    if not rows:
+        raise ErcError("There is nothing to score: no row has an `emotion`. Fill in that column of a manifest.")
+    memory, content = model.checkpoint.group("seen"), task.engine.cache.content
+    trained = seen_in("train", memory, corpus.dialogues, content)
+    selected = seen_in("dev", memory, corpus.dialogues, content) - trained
+    if split is None:
+        rows = (rows - trained - selected) or selected
+        if not rows:
+            raise ErcError("The model was trained on every labelled row here. Give other rows, or --split all.")
+    for seen, role in ((trained, "was trained on"), (selected, "chose its epoch on")):
+        if seen:
+            fate = "They are scored, which flatters it" if seen & rows else "They are left out"
+            corpus.notes.append(f"Overlap: the model {role} {len(seen):,} of these labelled rows. {fate}.")
+    return rows, {"trained_on": len(trained), "selected_on": len(selected), "scored": len(rows & (trained | selected))}
+
+
+def evaluate(task: Task, model: Model, split: str | None) -> Evaluation:
+    corpus, labels, rules = task.corpus, model.checkpoint.card.labels, model.preset.sections.corpus
+    keep_classes(corpus, rules, rules.drop_other_labels)
+    rows, overlap = rows_to_score(task, model, split)
+    corpus.dialogues = [one for one in labelled(corpus.dialogues) if not rows.isdisjoint(one.utterances)]
+    classes = classes_of(corpus, labels)
+    task.label(model)
+    found = [(n, d, one) for n, d in enumerate(corpus.dialogues) for one in d.utterances if one in rows and one.scores]
+    if not found:
+        raise ErcError("No labelled row has a modality that the model can use. `check` shows what is missing.")
+    if unscored := len(rows) - len(found):
+        corpus.notes.append(f"{unscored:,} labelled rows have no usable modality, and are not scored.")
+    answers = np.stack([one.scores["all"] for _, _, one in found])
+    truth = np.array([classes[one.emotion or ""] for _, _, one in found])
+    wrong = np.flatnonzero(answers.argmax(1) != truth)
+    errors = [
+        {
+            "dialogue": found[index][1].id,
+            "id": found[index][2].id,
+            "text": found[index][2].text,
+            "emotion": labels[truth[index]],
+            "predicted": labels[answers[index].argmax()],
+            "confidence": float(answers[index].max()),
+        }
+        for index in sorted(wrong, key=lambda index: -answers[index].max())[:WORST_ERRORS]
+    ]
+    return Evaluation(
+        model=model.name,
+        labels=labels,
+        utterances=len(found),
+        unscored=unscored,
+        overlap=overlap,
+        worst_errors=errors,
+        failures=corpus.failures,
+        notes=corpus.notes,
+        **summary(answers, truth, np.array([number for number, _, _ in found]), labels),
+    )

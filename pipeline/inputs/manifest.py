@@ -1,0 +1,75 @@
+"""A manifest: one row an utterance."""
+
+import os
+import unicodedata
+from pathlib import Path
+
+from erc_pipeline.errors import FileError
+from erc_pipeline.inputs.numbers import number, seconds
+from erc_pipeline.inputs.tables import Table
+from erc_pipeline.records import Dialogue, Utterance
+from erc_pipeline.text_files import tidy
+
+NEEDED = {"file", "text"}
+COLUMNS = NEEDED | {"id", "speaker", "emotion", "dialogue", "start", "end", "split", "audio_channel", "text_language"}
+SPLIT_NAMES = {"train": "train", "training": "train", "test": "test", "testing": "test", "": None} | dict.fromkeys(
+    ("dev", "development", "val", "valid", "validation"), "dev"
+)
+
+
+def is_model_output(name: str, table: Table) -> bool:
+    """What an earlier run wrote is not passed through, and is never a label."""
+    return "predicted" in table.names and (name in {"predicted", "confidence", "modalities"} or name.startswith("p_"))
+
+
+def media_path(manifest: Path, cell: str) -> Path:
+    spellings = [unicodedata.normalize(form, cell.replace("\\", "/")) for form in ("NFC", "NFD")]
+    paths = [manifest.parent / os.path.expanduser(name) for name in (cell, *spellings)]  # noqa: PTH111
+    return paths[0] if len(set(paths)) == 1 else next(filter(os.path.exists, paths), paths[1])
+
+
+def read_row(manifest: Path, line: int, row: dict[str, str]) -> Utterance:
+    utterance = Utterance(
+        row.get("id", ""),
+        text=tidy(row.get("text", "")) or None,
+        speaker=tidy(row.get("speaker", "")) or None,
+        emotion=tidy(row.get("emotion", "")) or None,
+        start=seconds(row["start"]) if row.get("start") else None,
+        end=seconds(row["end"]) if row.get("end") else None,
+        language=row.get("text_language") or None,
+        place=f"{manifest}, row {line}",
+    )
+    if utterance.start is not None and utterance.end is not None and utterance.end < utterance.start:
+        raise ValueError(f"it ends ({row['end']}) before it starts ({row['start']})")
+    if row.get("split", "").casefold() not in SPLIT_NAMES:
+        raise ValueError(f"the split {row['split']!r} is not train, dev or test")
+    channel = number(row["audio_channel"]) if row.get("audio_channel") else None
+    if channel not in (None, 0, 1):
+        raise ValueError("audio_channel must be 0 or 1")
+    if row.get("file"):
+        utterance.use_media(media_path(manifest, row["file"]), None if channel is None else int(channel))
+    return utterance
+
+
+def read_manifest(manifest: Path, table: Table) -> list[Dialogue]:
+    extras = [name for name in table.names if name not in COLUMNS and not is_model_output(name, table)]
+    dialogues: dict[object, Dialogue] = {}
+    for line, row in table.rows:
+        try:
+            utterance = read_row(manifest, line, row)
+        except ValueError as error:
+            raise FileError(manifest, f"row {line}: {error}") from error
+        utterance.extra = {table.names[name]: row[name] for name in extras}
+        split, name = SPLIT_NAMES[row.get("split", "").casefold()], tidy(row.get("dialogue", ""))
+        # Corpora often number their dialogues afresh in each split.
+        key = (split, name or utterance.file)
+        dialogue = dialogues.setdefault(key, Dialogue(name or (utterance.file or manifest).stem, split=split))
+        utterance.id = utterance.id or str(len(dialogue.utterances))
+        dialogue.utterances.append(utterance)
+    if not dialogues:
+        raise FileError(manifest, "has a header and no rows")
+    for dialogue in dialogues.values():
+        # Times in different files are on different clocks.
+        if len({one.file for one in dialogue.utterances}) == 1 and None not in (u.start for u in dialogue.utterances):
+            dialogue.utterances.sort(key=lambda one: one.start or 0)
+    return list(dialogues.values())

@@ -1,0 +1,1 @@
+"""Results as tables, files and pages. Users' text stays text in every one."""

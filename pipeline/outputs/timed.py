@@ -1,0 +1,99 @@
+"""One dialogue for subtitle players, ELAN and Praat."""
+
+import html
+import mimetypes
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from erc_pipeline.errors import ErcError
+from erc_pipeline.results import LabelledDialogue, LabelledUtterance
+
+SHORTEST_MILLISECONDS = 10
+
+
+class Timed(NamedTuple):
+    start: int  # milliseconds
+    end: int
+    utterance: LabelledUtterance
+
+
+def timed(dialogue: LabelledDialogue) -> list[Timed]:
+    found = [
+        Timed(start := round(one.start * 1000), max(round(one.end * 1000), start + SHORTEST_MILLISECONDS), one)
+        for one in dialogue.utterances
+        if one.start is not None and one.end is not None
+    ]
+    if dialogue.utterances and not found:
+        raise ErcError(f"The dialogue {dialogue.id} has no times, which this format needs. Use csv, json or html.")
+    return sorted(found, key=lambda one: one.start)
+
+
+def subtitles(dialogue: LabelledDialogue, form: str) -> str:
+    from pysubs2.formats import SubripFormat, WebVTTFormat
+
+    stamp = (WebVTTFormat if form == "vtt" else SubripFormat).ms_to_timestamp
+
+    def escaped(text: str) -> str:
+        if form == "vtt":
+            return html.escape(text, quote=False)
+        # Many players show SRT's entities as they are, so escape only what would be read as markup.
+        text = re.sub(r"&(?=#?\w+;)", "&amp;", text).replace("-->", "--&gt;")
+        return re.sub(r"\{(?=\\)|\\(?=[Nnh])", "\\g<0>\u2060", re.sub(r"<(?=[^<>]*>)", "&lt;", text))
+
+    blocks = ["WEBVTT\n"] if form == "vtt" else []
+    for number, (start, end, one) in enumerate(timed(dialogue), 1):
+        speaker = (
+            "" if not one.speaker else (f"<v {escaped(one.speaker)}>" if form == "vtt" else f"{escaped(one.speaker)}: ")
+        )
+        emotion = escaped(f"[{one.emotion}] ") if one.emotion else ""
+        blocks.append(f"{number}\n{stamp(start)} --> {stamp(end)}\n{speaker}{emotion}{escaped(one.text or '')}\n")
+    return "\n".join(blocks)
+
+
+def tiers(dialogue: LabelledDialogue) -> Iterator[tuple[str, str, list[Timed]]]:
+    """Name, speaker and utterances. A tier cannot overlap itself, so a speaker who does gets a second one."""
+    layers: dict[str, list[list[Timed]]] = {}
+    for one in timed(dialogue):
+        own = layers.setdefault(one.utterance.speaker or "speech", [])
+        free = next((layer for layer in own if layer[-1].end <= one.start), None)
+        if free is None:
+            own.append([one])
+        else:
+            free.append(one)
+    for speaker, own in layers.items():
+        for number, layer in enumerate(own, 1):
+            yield speaker if number == 1 else f"{speaker} ({number})", speaker, layer
+
+
+def write_eaf(dialogue: LabelledDialogue, file: Path) -> None:
+    from pympi import Eaf
+
+    document = Eaf(author="erc-pipeline")
+    document.remove_tier("default")
+    document.add_linguistic_type("emotion", "Symbolic_Association", timealignable=False)
+    for media in dict.fromkeys(one.file for one in dialogue.utterances if one.file):
+        document.add_linked_file(media.absolute().as_uri(), mimetype=mimetypes.guess_type(media.name)[0] or "video/*")
+    for name, speaker, layer in tiers(dialogue):
+        document.add_tier(name, "default-lt", part=speaker)
+        document.add_tier(f"{name} emotion", "emotion", parent=name, part=speaker)
+        for start, end, one in layer:
+            document.add_annotation(name, start, end, one.text or "")
+            if one.emotion:
+                # pympi's own call would search the tier for the annotation that was just added.
+                parent, own = f"a{document.maxaid}", document.generate_annotation_id()
+                document.tiers[f"{name} emotion"][1][own] = (parent, one.emotion, None, None)
+    document.to_file(str(file))
+
+
+def write_textgrid(dialogue: LabelledDialogue, file: Path) -> None:
+    from praatio import textgrid
+
+    last = max((one.end for one in timed(dialogue)), default=1000) / 1000
+    grid = textgrid.Textgrid(0, last)
+    for name, _, layer in list(tiers(dialogue)) or [("speech", "", [])]:
+        for suffix, field in (("", "text"), (" emotion", "emotion")):
+            intervals = [(start / 1000, end / 1000, getattr(one, field) or "") for start, end, one in layer]
+            grid.addTier(textgrid.IntervalTier(name + suffix, intervals, 0, last))
+    grid.save(str(file), "long_textgrid", includeBlankSpaces=True)

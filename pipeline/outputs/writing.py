@@ -1,0 +1,167 @@
+"""Where labels go, and in which format. Every file is written atomically."""
+
+import io
+import json
+import re
+import sys
+import tempfile
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TextIO
+
+from rich.console import Console
+from rich.text import Text
+
+from erc_pipeline.atomic import replacing, write_atomically
+from erc_pipeline.content import digest
+from erc_pipeline.errors import ErcError, FileError
+from erc_pipeline.options import listed
+from erc_pipeline.outputs import timed
+from erc_pipeline.outputs.guard import require_own_folder, require_safe_file
+from erc_pipeline.outputs.manifest import BYTE_ORDER_MARK, csv_text, manifest_rows, speaker_rows
+from erc_pipeline.outputs.terminal import label_lines
+from erc_pipeline.results import LabelledDialogue, LabelResult, Result
+
+ONE_FILE = {"table": ".txt", "json": ".json", "csv": ".csv"}
+FILE_EACH = {"srt": ".srt", "vtt": ".vtt", "eaf": ".eaf", "textgrid": ".TextGrid", "html": ".html"}
+FORMATS = ONE_FILE | FILE_EACH
+FOLDER_MARK = ".erc-pipeline"
+PIPE_WIDTH = 80
+
+
+def chosen_format(path: Path | None, named: str | None, formats: Collection[str]) -> str:
+    by_suffix = {suffix.lower(): name for name, suffix in FORMATS.items()}
+    form = named.lower() if named else by_suffix.get(path.suffix.lower()) if path else "table"
+    if form not in formats:
+        problem = f"There is no format {named!r}." if named else f"The name {path} does not say which format to write."
+        raise ErcError(f"{problem} Give --format with one of {', '.join(formats)}.")
+    return str(form)
+
+
+def json_text(result: Result) -> str:
+    return json.dumps(result.to_dict(), default=str, indent=1) + "\n"
+
+
+def print_lines(lines: Iterable[str | Text], stream: TextIO) -> None:
+    if stream.isatty():
+        console = Console(file=stream, markup=False, highlight=False, emoji=False, soft_wrap=True)
+        console.print(*lines, sep="\n")
+    else:
+        stream.write("".join(f"{str(line).rstrip()}\n" for line in lines))
+
+
+def emit(content: str | Iterable[str | Text], path: Path | None) -> None:
+    """Text as it is, or the lines of a table, to a file or to standard output."""
+    stream: TextIO = io.StringIO() if path else sys.stdout
+    if isinstance(content, str):
+        stream.write(content)
+    else:
+        print_lines(content, stream)
+    if path and isinstance(stream, io.StringIO):
+        write_atomically(path, stream.getvalue().encode(errors="replace"))
+
+
+def file_names(dialogues: Sequence[LabelledDialogue], suffix: str) -> list[str]:
+    names, taken = [], {"index"}
+    for dialogue in dialogues:
+        name = re.sub(r"[^\w\-. ()]+", "_", dialogue.id).strip(". ")[:60] or "dialogue"
+        if name.casefold() in taken:
+            name = f"{name}-{digest(dialogue.id)[:6]}"
+        taken.add(name.casefold())
+        names.append(name + suffix)
+    return names
+
+
+@dataclass(frozen=True)
+class Destination:
+    path: Path | None  # None is standard output
+    format: str  # one of FORMATS, or "summary"
+    labels: Sequence[str] = ()
+    blind: bool = False
+    playable: bool = False
+
+    @staticmethod
+    def of(
+        path: Path | None, format: str | None, labels: str | Sequence[str] | None = None, **page: bool
+    ) -> "Destination":
+        form = chosen_format(path, format, [*FORMATS, *(["summary"] if format == "summary" else [])])
+        if form != "html" and (labels or any(page.values())):
+            raise ErcError("--labels, --blind and --playable set up a page. Use them with -o FILE.html.")
+        return Destination(path, form, listed(labels or ()), **page)
+
+    def is_folder(self, dialogues: int) -> bool:
+        named_like_one = self.path is not None and (self.path.is_dir() or not self.path.suffix)
+        return self.format in FILE_EACH and (dialogues > 1 or named_like_one)
+
+    def check(self, inputs: Collection[Path], dialogues: int) -> None:
+        if not self.is_folder(dialogues):
+            if self.path:
+                require_safe_file(self.path, inputs)
+        elif self.path is None or self.path.suffix.lower() == FILE_EACH[self.format].lower():
+            raise ErcError(
+                f"There are {dialogues} dialogues, and each gets a file. Use --format {self.format} -o FOLDER."
+            )
+        else:
+            require_own_folder(self.path, FOLDER_MARK)
+
+    def write(self, result: LabelResult) -> None:
+        self.check(result.inputs, len(result.dialogues))
+        try:
+            if self.format not in FILE_EACH:
+                emit(self.whole(result), self.path)
+            elif self.path and self.is_folder(len(result.dialogues)):
+                self.write_folder(result, self.path)
+            else:
+                for dialogue in result.dialogues:
+                    emit(self.single(result, dialogue, self.path.parent if self.path else Path()), self.path)
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            raise FileError(self.path or "standard output", f"cannot be written ({error.strerror})") from error
+
+    def whole(self, result: LabelResult) -> Any:
+        if self.format == "json":
+            return json_text(result)
+        if self.format == "table":
+            return label_lines(result, Console().width if not self.path and sys.stdout.isatty() else PIPE_WIDTH)
+        if self.format == "summary":
+            return BYTE_ORDER_MARK + csv_text(*speaker_rows(result))
+        return (BYTE_ORDER_MARK if self.path else "") + csv_text(*manifest_rows(result, self.path and self.path.parent))
+
+    def single(self, result: LabelResult, dialogue: LabelledDialogue, folder: Path) -> str:
+        if self.format in ("srt", "vtt"):
+            return timed.subtitles(dialogue, self.format)
+        if self.format == "html":
+            from erc_pipeline.outputs.pages import report_page
+
+            files = {one.file for one in dialogue.utterances if one.file and self.playable}
+            copies = {file: playable_copy(file, folder) for file in files}
+            return report_page(result, dialogue, folder, self.labels, self.blind, copies)
+        with tempfile.TemporaryDirectory() as scratch:  # these libraries write only to a path
+            file = Path(scratch, "tiers")
+            (timed.write_eaf if self.format == "eaf" else timed.write_textgrid)(dialogue, file)
+            return file.read_text("utf-8")
+
+    def write_folder(self, result: LabelResult, folder: Path) -> None:
+        names = file_names(result.dialogues, FILE_EACH[self.format])
+        for name in names:
+            require_safe_file(folder / name, result.inputs)
+        write_atomically(folder / FOLDER_MARK, b"erc-pipeline wrote this folder, and may write over its files.\n")
+        for dialogue, name in zip(result.dialogues, names, strict=True):
+            emit(self.single(result, dialogue, folder), folder / name)
+        if self.format == "html":
+            from erc_pipeline.outputs.pages import index_page
+
+            emit(index_page(result, names, self.blind), folder / "index.html")
+
+
+def playable_copy(file: Path, folder: Path) -> Path:
+    from erc_pipeline.content import file_digest
+    from erc_pipeline.extractors.playable import write_playable
+
+    copy = folder / f"{file.stem}.{file_digest(file)[:8]}.playable.mp4"
+    if not copy.exists():
+        with replacing(copy) as temporary:
+            write_playable(file, temporary)
+    return copy
