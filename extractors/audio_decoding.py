@@ -52,7 +52,8 @@ def pieces(source: AudioSource, stereo: bool = False) -> Iterator[NDArray[np.flo
 
 def resampled(frames: Iterator[tuple[float, av.AudioFrame]], layout: str) -> Iterator[tuple[float, Samples]]:
     """Count samples while they agree with the timestamps. Start afresh at a gap or a change of format."""
-    resampler, form, expected, clock = None, None, 0.0, 0.0
+    resampler: av.AudioResampler | None = None
+    form, expected, clock = None, 0.0, 0.0
 
     def convert(frame: av.AudioFrame | None) -> Iterator[tuple[float, Samples]]:
         nonlocal clock

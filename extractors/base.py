@@ -112,7 +112,7 @@ class SpeakingFace:
 
 class VisualExtractor(Extractor):
     crop_size: ClassVar[int]
-    frames_per_second: float = Field(4.0, gt=0, le=60)
+    frames_per_second: float = Field(default=4.0, gt=0, le=60)
     detector_weights: Path | None = None  # a YuNet ONNX file, for OpenCV to run
 
     def key_settings(self) -> dict[str, Any]:

@@ -91,5 +91,5 @@ def seek(container: InputContainer, stream: Stream, zero: float, start: float) -
         container.seek(target, stream=stream)
         first = next((p for p in container.demux(stream) if p.is_keyframe and p.pts is not None), None)
         container.seek(target, stream=stream)
-        if first is None or packet_end(first) - zero <= start:
+        if first is not None and packet_end(first) - zero <= start:
             return

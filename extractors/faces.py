@@ -27,7 +27,7 @@ class Face:
     confidence: float
 
     @property
-    def centre(self) -> NDArray[np.float32]:
+    def centre(self) -> NDArray[Any]:
         return self.box[:2] + self.box[2:] / 2
 
     @property

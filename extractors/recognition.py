@@ -23,6 +23,7 @@ SIZES = {
     "large-v3-turbo": None,
 }
 REPETITIVE = 2.4  # Whisper's own bound on how well honest text compresses
+UNPUNCTUATED = 18  # words to a sentence
 SURE_OF_LANGUAGE = 0.05  # English is kept unless it is this many times as likely as the best, or less
 
 
@@ -81,19 +82,26 @@ class Recogniser(Pretrained):
         if language not in whisper.supported_languages:
             raise ErcError(f"{self.model} knows no language '{language}'. Give a code such as en, de or ja.")
         tokenizer = Tokenizer(whisper.hf_tokenizer, whisper.model.is_multilingual, "transcribe", language)
-        for no_repeats in (0, 3):
+        prompt, no_repeats = [*tokenizer.sot_sequence, tokenizer.no_timestamps], 0
+        for _ in range(2):
             [result] = whisper.model.generate(
                 encoded,
-                [[*tokenizer.sot_sequence, tokenizer.no_timestamps]],
+                [prompt],
                 beam_size=1,
-                max_length=min(448, 40 + features.shape[1] // 5),
+                max_length=min(448, 80 + features.shape[1] // 5),
                 no_repeat_ngram_size=no_repeats,
                 suppress_tokens=get_suppressed_tokens(tokenizer, [-1]),
                 return_scores=True,
                 return_no_speech_prob=True,
             )
             tokens = [token for token in result.sequences_ids[0] if token < tokenizer.eot]
-            if get_compression_ratio(tokenizer.decode(tokens)) <= REPETITIVE:
+            text = tokenizer.decode(tokens)
+            if get_compression_ratio(text) > REPETITIVE:
+                no_repeats = 3
+            elif language == "en" and len(text.split()) > UNPUNCTUATED * (1 + sum(map(text.count, ".?!"))):
+                # Utterances are cut at sentence ends, and Whisper follows the style of what came before.
+                prompt = [tokenizer.sot_prev, *tokenizer.encode(" Okay. So, what do you think? Well, yes."), *prompt]
+            else:
                 break
         if not tokens or (result.no_speech_prob > 0.6 and result.scores[0] < -0.8):
             return {"language": language, "words": []}

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-PAUSE = 0.9  # seconds that end an utterance even in mid-sentence
+PAUSE = 0.7  # seconds that end an utterance even in mid-sentence
 LONGEST = 12.0  # 99% of MELD's utterances are shorter
 SENTENCE_END = re.compile(r"(?<!\bMr)(?<!\bMs)(?<!\bDr)(?<!\bSt)(?<!\bMrs)[.?!…。？！][\"'”’)]*$")
 

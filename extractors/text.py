@@ -18,7 +18,7 @@ class DialogueText(Pretrained, TextExtractor):
     """A BERT or RoBERTa model that reads each utterance in its dialogue, with an optional LoRA adapter."""
 
     reads_context: ClassVar[bool] = True
-    adapter: Path | None = Field(None, exclude=True)
+    adapter: Path | None = Field(default=None, exclude=True)
     adapter_digest: str | None = None
 
     def pinned(self) -> Self:

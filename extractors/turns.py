@@ -3,7 +3,7 @@
 import random
 import re
 import string
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 STRAIGHT_QUOTES = str.maketrans("‘’“”", "''\"\"")
@@ -35,7 +35,8 @@ def unpunctuated(text: str) -> str:
 
 def flatten(turns: Sequence[Turn], rng: random.Random) -> Reading:
     """Strip what subtitles have and raw recordings lack."""
-    rewrite = rng.choices([as_recognised, unpunctuated, str], weights=[6, 2, 2])[0]
+    rewrites: list[Callable[[str], str]] = [as_recognised, unpunctuated, str]
+    rewrite = rng.choices(rewrites, weights=[6, 2, 2])[0]
     anonymous = rng.random() < 0.35
     plain = tuple(Turn(None if anonymous else turn.speaker, rewrite(turn.text)) for turn in turns)
     if rewrite is str or rng.random() < 0.15:

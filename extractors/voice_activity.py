@@ -20,7 +20,8 @@ def peak_levelled(samples: Samples) -> Samples:
     """The detector and Whisper both hear less in a quiet recording."""
     levels = frame_levels(samples)
     loud = float(np.percentile(levels, 99)) if len(levels) else 0.0
-    return np.clip(samples * np.float32(0.15 / max(loud, 10 * SILENCE)), -1, 1)
+    scaled: Samples = np.clip(samples * np.float32(0.15 / max(loud, 10 * SILENCE)), -1, 1)
+    return scaled
 
 
 def speech_spans(source: AudioSource) -> list[Span]:

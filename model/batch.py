@@ -24,6 +24,11 @@ class Conversation:
     def __len__(self) -> int:
         return len(self.labels)
 
+    @property
+    def modalities(self) -> list[str]:
+        """Those that any utterance has."""
+        return [name for index, name in enumerate(MODALITIES) if self.present[:, index].any()]
+
     def slots(self) -> list[int]:
         return [UNKNOWN_SLOT if slot is None else min(slot, OVERFLOW_SLOT) for slot in speaker_slots(self.speakers)]
 

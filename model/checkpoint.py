@@ -14,8 +14,8 @@ from safetensors.numpy import load_file, save
 from erc_pipeline.atomic import write_atomically
 from erc_pipeline.content import file_digest
 from erc_pipeline.errors import FileError
-from erc_pipeline.model.reduction import Reduction
 from erc_pipeline.model.settings import ModelSettings
+from erc_pipeline.reduction import Reduction
 
 FORMAT = 1
 CARD, WEIGHTS, ADAPTER = "checkpoint.json", "weights.safetensors", "adapter.safetensors"

@@ -25,12 +25,12 @@ def scores(network: MtgErc, conversations: Sequence[Conversation]) -> list[NDArr
     """(utterances, classes) for each conversation. Like lengths and modalities share a batch."""
     network.eval()
     device = str(network.output.weight.device)
-    kinds = [(*one.present.any(0), len(one)) for one in conversations]
+    kinds = [(one.modalities, len(one)) for one in conversations]
     waiting = sorted(range(len(conversations)), key=kinds.__getitem__)
     found: dict[int, NDArray[np.float32]] = {}
     while waiting:
         count = max(1, UTTERANCES_IN_BATCH // len(conversations[waiting[-1]]))
-        batch = [index for index in waiting[-count:] if kinds[index][:-1] == kinds[waiting[-1]][:-1]]
+        batch = [index for index in waiting[-count:] if kinds[index][0] == kinds[waiting[-1]][0]]
         del waiting[-len(batch) :]
         padded = network(collate([conversations[index] for index in batch], device)).cpu().numpy()
         found |= {index: row[: len(conversations[index])] for index, row in zip(batch, padded, strict=True)}

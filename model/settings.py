@@ -10,12 +10,12 @@ class Settings(BaseModel):
 
 
 class ModelSettings(Settings):
-    hidden: int = Field(100, gt=0, le=4096, multiple_of=2)
-    dropout: float = Field(0.5, ge=0, lt=1)
-    speaker_weight: float = Field(1.0, ge=0, le=1)  # η
+    hidden: int = Field(default=100, gt=0, le=4096, multiple_of=2)
+    dropout: float = Field(default=0.5, ge=0, lt=1)
+    speaker_weight: float = Field(default=1.0, ge=0, le=1)  # η
     graph_heads: PositiveInt = 7
-    past: int = Field(9, ge=0, le=40)
-    future: int = Field(5, ge=0, le=40)
+    past: int = Field(default=9, ge=0, le=40)
+    future: int = Field(default=5, ge=0, le=40)
     # Switched off one at a time by `ablate`.
     intra_transformers: bool = True
     inter_transformers: bool = True
@@ -33,10 +33,10 @@ class TrainingSettings(Settings):
     patience: PositiveInt = 10
     batch_size: PositiveInt = 10
     learning_rate: PositiveFloat = 3e-4
-    weight_decay: float = Field(0.0, ge=0)
-    dev_share: float = Field(0.1, gt=0, lt=1)
+    weight_decay: float = Field(default=0.0, ge=0)
+    dev_share: float = Field(default=0.1, gt=0, lt=1)
     # Not in the paper.
-    modality_dropout: float = Field(0.0, ge=0, lt=1)
-    averaging: float = Field(0.0, ge=0, lt=1)  # decay of a running average of the weights
+    modality_dropout: float = Field(default=0.0, ge=0, lt=1)
+    averaging: float = Field(default=0.0, ge=0, lt=1)  # decay of a running average of the weights
     least_steps: NonNegativeInt = 0  # in an epoch; a small corpus is gone through several times
     calibrate: bool = False

@@ -81,7 +81,7 @@ def fit(
 ) -> list[Epoch]:
     """Leave the network with the weights of its best epoch. `train` gives each epoch's conversations."""
     device = str(network.output.weight.device)
-    weights = dict(network.named_parameters())
+    weights: dict[str, torch.Tensor] = dict(network.named_parameters())
     average, best = snapshot(weights), snapshot(weights)
     groups = {"weights": weights, "average": average, "best": best}
     optimizer = torch.optim.AdamW(

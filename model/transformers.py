@@ -29,7 +29,7 @@ class TransformerLayer(nn.Module):
 
     def forward(self, target: Tensor, source: Tensor, source_present: Tensor) -> Tensor:
         def heads(x: Tensor) -> Tensor:
-            return x.unflatten(-1, (HEADS, -1)).transpose(1, 2)
+            return torch.unflatten(x, -1, (HEADS, -1)).transpose(1, 2)
 
         key, value = self.key_value(source).chunk(2, -1)
         any_source = source_present.any(1, keepdim=True)

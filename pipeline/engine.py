@@ -76,13 +76,8 @@ class Engine:
 
 def require_something(corpus: Corpus) -> None:
     failed = {failure.file for failure in corpus.failures}
-    read = (
-        d
-        for d in corpus.dialogues
-        for one in d.utterances or [None]
-        if not one or one.text or str(one.file) not in failed
-    )
-    if failed and not any(read):
+    silent = any(not dialogue.utterances for dialogue in corpus.dialogues)
+    if failed and not silent and not any(one.text or str(one.file) not in failed for one in corpus.utterances()):
         raise ErcError("\n".join(f"{failure.file}: {failure.reason}" for failure in corpus.failures))
 
 

@@ -17,11 +17,11 @@ from erc_pipeline.engine import Task
 from erc_pipeline.errors import ErcError
 from erc_pipeline.label_sets import classes_of, keep_classes, own_labels
 from erc_pipeline.model.batch import SPEAKER_SLOTS
-from erc_pipeline.model.reduction import Reduction
 from erc_pipeline.model.settings import MODALITIES
 from erc_pipeline.models import Model
 from erc_pipeline.outputs.guard import require_safe_file
 from erc_pipeline.records import Corpus
+from erc_pipeline.reduction import Reduction
 from erc_pipeline.results import ExportResult
 from erc_pipeline.settings import Preset
 from erc_pipeline.windows import speaker_slots

@@ -24,7 +24,7 @@ class AdapterSettings(Settings):
     epochs: PositiveInt = 4
     batch_size: PositiveInt = 4
     learning_rate: PositiveFloat = 5e-4
-    flattened: float = Field(0.2, ge=0, le=1)
+    flattened: float = Field(default=0.2, ge=0, le=1)
 
 
 class CorpusSettings(Settings):
@@ -39,7 +39,7 @@ class Choice(Settings):
 
 
 class Sections(Settings):
-    format: int = Field(1, ge=1, le=1)
+    format: int = Field(default=1, ge=1, le=1)
     based_on: str | None = None
     text: dict[str, Any] | None = None
     audio: dict[str, Any] | None = None

@@ -54,7 +54,7 @@ def fingerprints(dialogue: Dialogue, content: Content) -> Iterator[tuple[Utteran
     for index, one in enumerate(dialogue.utterances):
         if one.emotion:
             try:
-                media = one.file and int(digest(content(one.file), round(one.start or 0.0, 2))[:12], 16)
+                media = int(digest(content(one.file), round(one.start or 0.0, 2))[:12], 16) if one.file else None
             except FileError:
                 media = None
             yield one, int(digest(words[index : index + 5])[:12], 16), media

@@ -24,11 +24,11 @@ from erc_pipeline.model.checkpoint import Card, Checkpoint
 from erc_pipeline.model.metrics import summary
 from erc_pipeline.model.mtg_erc import MtgErc
 from erc_pipeline.model.prediction import probabilities
-from erc_pipeline.model.reduction import Reduction
 from erc_pipeline.model.settings import ModelSettings, TrainingSettings
 from erc_pipeline.model.training import Epoch, best_epoch, calibration, fit, labelled_scores, new_network
 from erc_pipeline.models import Model
 from erc_pipeline.records import Dialogue
+from erc_pipeline.reduction import Reduction
 from erc_pipeline.results import TrainResult
 from erc_pipeline.settings import Preset
 from erc_pipeline.splits import folds_of, labelled, remembered, train_and_dev
@@ -223,7 +223,9 @@ def card_of(
     seed: int,
     calibrate: bool,
 ) -> Card:
-    temperature, offsets = calibration(*labelled_scores(network, dev)) if calibrate else (1, [0] * len(prepared.labels))
+    temperature, offsets = (
+        calibration(*labelled_scores(network, dev)) if calibrate else (1.0, [0.0] * len(prepared.labels))
+    )
     used = {name: prepared.preset.extractors[name].pinned() for name in prepared.dims}
     return Card(
         labels=prepared.labels,

@@ -23,9 +23,9 @@ class TurnLookup:
         overlaps = self.overlaps(start, end)
         within = np.flatnonzero(overlaps > 0)
         if not len(within):
-            return self.turns[overlaps.argmax()]
+            return self.turns[int(overlaps.argmax())]
         speakers = self.speakers[within]
-        return self.turns[within[((speakers[:, None] == speakers) @ overlaps[within]).argmax()]]
+        return self.turns[int(within[((speakers[:, None] == speakers) @ overlaps[within]).argmax()])]
 
     def speaker(self, start: float, end: float) -> str | None:
         return self.turn(start, end).speaker if self.turns else None

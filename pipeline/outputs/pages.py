@@ -62,7 +62,10 @@ def report_page(
     files = {file: index for index, file in enumerate(dict.fromkeys(u.file for u in dialogue.utterances if u.file))}
     rows: list[dict[str, Any]] = []
     for one in dialogue.utterances:
-        row = {"cells": one.extra | input_cells(dialogue, one, None), "media": one.file and files[one.file]}
+        row: dict[str, Any] = {
+            "cells": one.extra | input_cells(dialogue, one, None),
+            "media": one.file and files[one.file],
+        }
         if not blind:
             said = {name: max(x.items(), key=lambda pair: pair[1]) for name, x in one.alone.items()}
             chances = [round(chance, 3) for chance in one.probabilities.values()]

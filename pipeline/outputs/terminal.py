@@ -68,14 +68,14 @@ def dialogue_lines(dialogue: LabelledDialogue, width: int) -> Lines:
     shown = [index for index in range(5) if any(row[index] for row in rows[1:])]
     indent = sum(widths[index] + 2 for index in shown)
     yield Text(printable(dialogue.id), "bold underline")
-    for row, one in zip(rows, [None, *dialogue.utterances], strict=True):
-        line = Text(style="" if one else "bold")
-        faint = " dim" if one and (one.confidence or 0) < UNSURE else ""
+    for row, said in zip(rows, [None, *dialogue.utterances], strict=True):
+        line = Text(style="" if said else "bold")
+        faint = " dim" if said and (said.confidence or 0) < UNSURE else ""
         for index in shown:
             style = STYLES.get(meaning(row[2]), "none") + faint if index in (2, 3) else ""
             line.append(set_cell_size(row[index], widths[index]) + "  ", style)
         yield line.append(
-            ("\n" + " " * indent).join(wrapped(one.text or "" if one else "Text", max(20, width - indent)))
+            ("\n" + " " * indent).join(wrapped(said.text or "" if said else "Text", max(20, width - indent)))
         )
 
 

@@ -31,7 +31,8 @@ def timed(dialogue: LabelledDialogue) -> list[Timed]:
 
 
 def subtitles(dialogue: LabelledDialogue, form: str) -> str:
-    from pysubs2.formats import SubripFormat, WebVTTFormat
+    from pysubs2.formats.subrip import SubripFormat
+    from pysubs2.formats.webvtt import WebVTTFormat
 
     stamp = (WebVTTFormat if form == "vtt" else SubripFormat).ms_to_timestamp
 

@@ -59,9 +59,8 @@ class LabelsStage(Stage):
         readings = []
         for index, span in enumerate(prepared):
             whole = conversation_of(span, reductions)
-            heard = [name for name, used in zip(MODALITIES, whole.present.any(0), strict=True) if used]
             readings.append((index, "all", whole))
-            readings += [(index, name, whole.only([name])) for name in heard if len(heard) > 1]
+            readings += [(index, name, whole.only([name])) for name in whole.modalities if len(whole.modalities) > 1]
         found: list[dict[str, np.ndarray]] = [{} for _ in prepared]
         answers = probabilities(network, card, [conversation for _, _, conversation in readings])
         for (index, name, _), answer in zip(readings, answers, strict=True):

@@ -185,7 +185,8 @@ def aligned(recording: Recording, listening: Listening) -> list[Cue]:
     cues, words = recording.cues or [], listening.words()
     spans = align([cue.text for cue in cues], words)
     widened = iter(padded([span for span in spans if span], recording.duration or 0))
-    return [Cue(*next(widened), *cue[2:]) if span else cue for cue, span in zip(cues, spans, strict=True)]
+    times = [next(widened) if span else (None, None) for span in spans]
+    return [cue._replace(start=start, end=end) for cue, (start, end) in zip(cues, times, strict=True)]
 
 
 def name_from_turns(dialogue: Dialogue, turns: TurnLookup) -> None:
