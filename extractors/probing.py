@@ -29,7 +29,7 @@ def probe(file: Path, subtitles: bool) -> dict[str, Any]:
 
 def subtitle_track(tracks: Any, audio: Any) -> Any:
     """A track of text, not of pictures, and in the spoken language if there is one. Forced tracks hold few lines."""
-    written = [t for t in tracks if t.codec_context and t.codec_context.codec.properties & Properties.TEXT_SUB]
+    written = [t for t in tracks if t.codec_context and t.codec_context.codec.properties & Properties.TEXT_SUB.value]
     whole = [track for track in written if not track.disposition & Disposition.forced]
     for language in (audio and audio.language, "eng"):
         if matching := [track for track in whole if language and track.language == language]:

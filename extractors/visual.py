@@ -13,7 +13,11 @@ GREY = np.array([0.114, 0.587, 0.299], np.float32)
 
 
 class Expression(VisualExtractor):
-    """Our expression encoder: mean features (192), mean and peak class scores (7 each), and three signs of quality."""
+    """Our expression encoder, pooled over the utterance.
+
+    The vector is the mean of its 7 scores and 192 features, then their spread, the scores' peak, and three signs of
+    quality: the face's height, the detector's confidence and the share of frames.
+    """
 
     crop_size: ClassVar[int] = 48
     weights_digest: str | None = None
@@ -39,7 +43,8 @@ class Expression(VisualExtractor):
         with torch.inference_mode():
             grey = torch.from_numpy(face.crops @ GREY).to(device)
             features, scores = runtime.once(("expression", device), load).mirrored(grey)
-            pooled = torch.cat([features.mean(0), scores.mean(0), scores.amax(0)]).cpu().numpy()
+            both = torch.cat([scores, features], 1)
+            pooled = torch.cat([both.mean(0), both.std(0, correction=0), scores.amax(0)]).cpu().numpy()
         return np.append(pooled, [face.height, face.confidence, face.share_of_frames]).astype(np.float32)
 
 

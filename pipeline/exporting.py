@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
+from zipfile import ZIP_DEFLATED, ZipFile
 
 import numpy as np
 
@@ -82,8 +83,10 @@ def gathered(corpus: Corpus, preset: Preset, reductions: dict[str, Reduction], m
 def write_npz(export: Export, file: Path) -> None:
     names = {f"{name}_names": found for name, found in export.record["feature_names"].items()}
     arrays = export.columns | export.vectors | names | {"present": export.present, "record": json.dumps(export.record)}
-    with file.open("wb") as stream:
-        np.savez_compressed(stream, allow_pickle=False, **arrays)
+    with ZipFile(file, "w", ZIP_DEFLATED, compresslevel=1) as archive:  # np.savez cannot name an array "file"
+        for name, values in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.save(member, values, allow_pickle=False)
 
 
 def write_parquet(export: Export, file: Path) -> None:

@@ -154,6 +154,9 @@ class Run:
         self.feed()
         try:
             result, seconds = future.result() if future else (stage.prepare([unit.payload for unit in job.units]), 0)
+            for file in job.units[0].files:
+                if self.cache.content(file) != self.contents[file]:
+                    raise FileError(file, "changed while it was being read; run again once it is complete")
         except FileError as error:
             self.corpus.fail(error)
             for asker in (asker for unit in job.units for asker in self.askers.pop((stage.name, unit.key))):

@@ -27,10 +27,12 @@ class Workers(Protocol):
     def close(self) -> None: ...
 
 
-def prepare(stage: Stage, payloads: Sequence[Any], file: Path | None) -> tuple[Sequence[Any], float]:
+def prepare(stage: Stage, payloads: Sequence[Any], file: Path | None, folder: Path) -> tuple[Sequence[Any], float]:
     """The prepared batch, and the seconds that it took."""
     began = time.perf_counter()
     try:
+        if file and not file.is_absolute():
+            os.chdir(folder)  # the caller's working folder, which may have changed since this worker started
         return stage.prepare(payloads), time.perf_counter() - began
     except ErcError:
         raise
@@ -82,7 +84,7 @@ class LocalWorkers:
             while not self.closed:
                 process = process or self.start()
                 try:
-                    return process.submit(prepare, stage, payloads, file).result(patience)
+                    return process.submit(prepare, stage, payloads, file, Path.cwd()).result(patience)
                 except (BrokenProcessPool, TimeoutError) as error:
                     process.shutdown(kill_workers=True)
                     process, deaths = None, deaths + 1
@@ -111,8 +113,8 @@ def worker_runtime(device: str) -> tuple[Runtime, threading.Lock]:
     return Runtime(device, get_worker().state.nthreads), threading.Lock()
 
 
-def prepare_and_compute(stage: Stage, payloads: Sequence[Any], file: Path | None, device: str) -> Any:
-    prepared, seconds = prepare(stage, payloads, file)
+def prepare_and_compute(stage: Stage, payloads: Sequence[Any], file: Path | None, folder: Path, device: str) -> Any:
+    prepared, seconds = prepare(stage, payloads, file, folder)
     runtime, lock = worker_runtime(device)
     with lock:
         began = time.perf_counter()
@@ -148,7 +150,9 @@ class ClusterWorkers:
             else:
                 outcome.set_result(task.result())
 
-        self.executor.submit(prepare_and_compute, stage, payloads, file, self.device).add_done_callback(settle)
+        self.executor.submit(prepare_and_compute, stage, payloads, file, Path.cwd(), self.device).add_done_callback(
+            settle
+        )
         return outcome
 
     def close(self) -> None:

@@ -1,6 +1,7 @@
 """A manifest: one row an utterance."""
 
 import os
+import re
 import unicodedata
 from pathlib import Path
 
@@ -20,6 +21,11 @@ SPLIT_NAMES = {"train": "train", "training": "train", "test": "test", "testing":
 def is_model_output(name: str, table: Table) -> bool:
     """What an earlier run wrote is not passed through, and is never a label."""
     return "predicted" in table.names and (name in {"predicted", "confidence", "modalities"} or name.startswith("p_"))
+
+
+def is_total(row: dict[str, str]) -> bool:
+    first, *numbers = [cell for cell in row.values() if cell] or [""]
+    return bool(re.fullmatch("(grand )?totals?:?|sum", first, re.I)) and not re.search(r"[^\d.,:]", "".join(numbers))
 
 
 def media_path(manifest: Path, cell: str) -> Path:
@@ -68,6 +74,8 @@ def read_manifest(manifest: Path, table: Table) -> list[Dialogue]:
         dialogue.utterances.append(utterance)
     if not dialogues:
         raise FileError(manifest, "has a header and no rows")
+    if is_total(table.rows[-1][1]):
+        raise FileError(manifest, f"row {table.rows[-1][0]} looks like a total, not an utterance; delete it")
     for dialogue in dialogues.values():
         # Times in different files are on different clocks.
         if len({one.file for one in dialogue.utterances}) == 1 and None not in (u.start for u in dialogue.utterances):

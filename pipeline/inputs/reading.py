@@ -12,6 +12,7 @@ from erc_pipeline.inputs.iemocap import iemocap_transcripts, read_iemocap
 from erc_pipeline.inputs.recordings import (
     CLIP,
     Sidecars,
+    named_transcript,
     read_clips,
     read_folder,
     read_recording,
@@ -19,7 +20,7 @@ from erc_pipeline.inputs.recordings import (
     visible,
 )
 from erc_pipeline.inputs.tables import TABLE_SUFFIXES, read_table
-from erc_pipeline.inputs.transcripts import READERS, read_transcript
+from erc_pipeline.inputs.transcripts import READERS
 from erc_pipeline.limits import MAX_DIALOGUE_UTTERANCES, MAX_UTTERANCE_CHARACTERS
 from erc_pipeline.records import Corpus, Dialogue
 
@@ -35,7 +36,7 @@ def read_other(path: Path, corpus: Corpus) -> list[Dialogue]:
     if path.suffix.lower() in PICKLE_SUFFIXES:
         return read_feature_file(path, corpus)
     if path.suffix.lower() in READERS:
-        return [transcript_alone(path, read_transcript(path), path.stem, corpus)]
+        return [transcript_alone(path, named_transcript(path), path.stem, corpus)]
     corpus.inputs.add(path)
     table = read_table(path, manifest.COLUMNS | meld.COLUMNS, manifest.NEEDED | {"utterance"})
     if table.names.keys() >= meld.COLUMNS:

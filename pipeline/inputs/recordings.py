@@ -82,12 +82,18 @@ def found_transcript(files: Sequence[Path]) -> tuple[Path, list[Cue]] | None:
     return None
 
 
+def named_transcript(file: Path) -> list[Cue]:
+    if cues := read_transcript(file):
+        return cues
+    raise FileError(file, "holds no words; export it again")
+
+
 def read_recording(
     file: Path, name: str, sidecars: Sidecars, corpus: Corpus, transcript: Path | None = None, rttm: Path | None = None
 ) -> Dialogue:
     recording = Recording(file)
     dialogue = Dialogue(name, recording=recording, find_speakers=True)
-    if found := (transcript, read_transcript(transcript)) if transcript else found_transcript(sidecars.of(file)):
+    if found := (transcript, named_transcript(transcript)) if transcript else found_transcript(sidecars.of(file)):
         recording.transcript, recording.cues = found
         corpus.inputs.add(found[0])
         dialogue.take_cues(found[1], found[0])

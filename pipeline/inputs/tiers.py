@@ -50,15 +50,11 @@ def read_textgrid(file: Path) -> list[Cue]:
 
 
 def read_eaf(file: Path) -> list[Cue]:
-    import contextlib
-    import io
-
     from pympi import Eaf
 
-    data = io.BytesIO(read_bytes(file, MAX_TRANSCRIPT_BYTES))
+    read_bytes(file, MAX_TRANSCRIPT_BYTES)  # for its errors: pympi opens the file itself
     try:
-        with contextlib.redirect_stdout(io.StringIO()):  # it prints a remark on newer versions of the format
-            document = Eaf(data)
+        document = Eaf(str(file), suppress_version_warning=True)
         tiers: dict[str, list[tuple[float, float, str]]] = {}
         for name in document.get_tier_names():
             settings = document.get_parameters_for_tier(name)

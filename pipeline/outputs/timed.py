@@ -37,11 +37,12 @@ def subtitles(dialogue: LabelledDialogue, form: str) -> str:
     stamp = (WebVTTFormat if form == "vtt" else SubripFormat).ms_to_timestamp
 
     def escaped(text: str) -> str:
+        text = re.sub(r"\{(?=\\)|\\(?=[Nnh])", "\\g<0>\u2060", text)  # players read these as ASS commands
         if form == "vtt":
             return html.escape(text, quote=False)
         # Many players show SRT's entities as they are, so escape only what would be read as markup.
         text = re.sub(r"&(?=#?\w+;)", "&amp;", text).replace("-->", "--&gt;")
-        return re.sub(r"\{(?=\\)|\\(?=[Nnh])", "\\g<0>\u2060", re.sub(r"<(?=[^<>]*>)", "&lt;", text))
+        return re.sub(r"<(?=[^<>]*>)", "&lt;", text)
 
     blocks = ["WEBVTT\n"] if form == "vtt" else []
     for number, (start, end, one) in enumerate(timed(dialogue), 1):

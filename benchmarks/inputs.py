@@ -1,0 +1,78 @@
+"""Benchmark inputs, made from the public data with FFmpeg and kept under runs/."""
+
+import csv
+import subprocess
+from pathlib import Path
+
+from pysubs2 import SSAEvent, SSAFile
+
+from erc_pipeline.extractors.containers import duration
+from erc_pipeline.outputs.manifest import csv_text
+
+ROOT = Path(__file__).resolve().parents[1]
+MADE = ROOT / "runs/inputs"
+
+
+def ffmpeg(output: Path, *arguments: object) -> Path:
+    if not output.exists():
+        output.parent.mkdir(parents=True, exist_ok=True)
+        partial = output.with_stem("partial")
+        subprocess.run(["ffmpeg", "-v", "error", "-y", *map(str, arguments), str(partial)], check=True)
+        partial.rename(output)
+    return output
+
+
+def meld_rows(data: Path, split: str) -> list[dict[str, str]]:
+    with (data / f"meld/{split}_sent_emo.csv").open(encoding="utf-8") as table:
+        return list(csv.DictReader(table))
+
+
+def meld_clips(data: Path) -> list[tuple[Path, dict[str, str]]]:
+    rows = [row for row in meld_rows(data, "dev") if row["Dialogue_ID"] == "29"]
+    return [(data / f"meld/dev_splits_complete/dia29_utt{row['Utterance_ID']}.mp4", row) for row in rows]
+
+
+def joined_dialogue(data: Path) -> tuple[Path, Path]:
+    """MELD's dialogue 29 as one 720p video, and its transcript, which lies elsewhere so that it is not found."""
+    clips = meld_clips(data)
+    inputs = [part for file, _ in clips for part in ("-i", file)]
+    graph = f"concat=n={len(clips)}:v=1:a=1"
+    video = ffmpeg(MADE / "dialogue.mp4", *inputs, "-filter_complex", graph, "-preset", "faster", "-ac", 2)
+    transcript, start = SSAFile(), 0
+    for file, row in clips:
+        end = start + round(1000 * duration(file))
+        transcript.append(SSAEvent(start, end, f"{row['Speaker']}: {row['Utterance']}"))
+        start = end
+    transcript.save(str(MADE / "dialogue-truth.srt"))
+    return video, MADE / "dialogue-truth.srt"
+
+
+def write_manifest(file: Path, rows: list[dict[str, object]]) -> Path:
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_text(csv_text(list(rows[0]), rows), "utf-8")
+    return file
+
+
+def long_video(data: Path, minutes: int) -> Path:
+    """The joined dialogue over and over. Its transcript has new words each time, so that no work is shared."""
+    video, truth = joined_dialogue(data)
+    looped = ffmpeg(MADE / f"{minutes}-minutes.mp4", "-stream_loop", -1, "-i", video, "-t", 60 * minutes, "-c", "copy")
+    lines, transcript = iter(meld_rows(data, "train")), SSAFile()
+    for offset in range(0, 60_000 * minutes, round(1000 * duration(video))):
+        for cue in SSAFile.load(str(truth)):
+            if offset + cue.end < 60_000 * minutes:
+                text = f"{cue.text.partition(':')[0]}: {next(lines)['Utterance']}"
+                transcript.append(SSAEvent(offset + cue.start, offset + cue.end, text))
+    transcript.save(str(looped.with_suffix(".srt")))
+    return looped
+
+
+def clip_manifest(data: Path, count: int) -> Path:
+    """Television clips, each with a line of MELD. Past the 32 real ones come copies whose bytes differ."""
+    clips = [*sorted((data / "tv-clips").glob("*.mp4")), *(file for file, _ in meld_clips(data))]
+    rows = []
+    for number, row in enumerate(meld_rows(data, "train")[:count]):
+        source = ("-i", clips[number % len(clips)], "-c", "copy", "-dn", "-metadata", f"title={number}")
+        file = ffmpeg(MADE / f"clips/{number}.mp4", *source)
+        rows.append({"dialogue": number // 4, "file": str(file), "text": row["Utterance"], "emotion": row["Emotion"]})
+    return write_manifest(MADE / f"{count}-clips.csv", rows)

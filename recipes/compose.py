@@ -1,0 +1,91 @@
+"""Training dialogues with all three modalities, put together from corpora that each have one or two."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from evidence import LABELS, TRUST_FLOOR, Evidence
+
+from erc_pipeline.model.batch import UNLABELLED, Conversation
+
+NEUTRAL = LABELS.index("neutral")
+SIZE = len(LABELS) + 1
+
+
+class Pool:
+    """Out-of-fold evidence of one modality, to draw from by emotion."""
+
+    def __init__(self, evidence: Evidence, informative: str, share_informative: float) -> None:
+        table = evidence.table
+        self.scores, self.table, self.share_informative = evidence.scores, table, share_informative
+        self.acted = [np.flatnonzero((table.acted == 1) & (table.emotion == label)) for label in LABELS]
+        self.weak = [np.flatnonzero(table.eval(informative) & (table.emotion == label)) for label in LABELS]
+        self.natural = np.flatnonzero(table.corpus == "natural")
+        self.by_path = table.groupby("path").indices
+
+    def acting(self, label: int, rng: np.random.Generator) -> np.ndarray | None:
+        """One in ten does not match the label."""
+        rows = self.acted[label if rng.random() < 0.9 else rng.integers(len(LABELS))]
+        return self.scores[rng.choice(rows)] if len(rows) else None
+
+    def wild(self, label: int, rng: np.random.Generator) -> np.ndarray:
+        """Natural recordings have no labels, so they say nothing. Some are swapped for a faint match."""
+        drawn = self.scores[rng.choice(self.natural)]
+        if rng.random() >= self.share_informative:
+            return drawn
+        match = self.scores[rng.choice(self.weak[label])]
+        return match / match[-1] * max(TRUST_FLOOR, drawn[-1])
+
+
+def joined(words: Conversation, labels: np.ndarray, voices: Sequence, faces: Sequence, with_text: bool) -> Conversation:
+    present = np.c_[words.present[:, 0] & with_text, [x is not None for x in voices], [x is not None for x in faces]]
+    features = {
+        name: np.stack([np.zeros(SIZE) if x is None else x for x in rows]).astype(np.float32)
+        for name, rows in (("audio", voices), ("visual", faces))
+    }
+    labels = np.where(present.any(1), labels, UNLABELLED)
+    return Conversation(features | {"text": words.features["text"]}, present, words.speakers, labels)
+
+
+def text_alone(words: Conversation) -> Conversation:
+    return joined(words, words.labels, [None] * len(words), [None] * len(words), with_text=True)
+
+
+class Composer:
+    def __init__(self, voices: Evidence, faces: Evidence) -> None:
+        self.voices = Pool(voices, "acted == 1 and copy > 0", 0.2)
+        self.faces = Pool(faces, "corpus == 'fer2013'", 0.2)
+
+    def attached(self, words: Conversation, labels: np.ndarray, kind: str, rng: np.random.Generator) -> Conversation:
+        """Give a dialogue "acting" or "wild" voices and faces, or only one of the two, and lose a few of each."""
+        shares = [(0.95, 0.8), (0.95, 0.8), (0.95, 0), (0.95, 0), (0, 0.9)][rng.integers(5)]
+        voices, faces = (
+            [getattr(pool, kind)(label, rng) if label >= 0 and rng.random() < share else None for label in labels]
+            for pool, share in zip((self.voices, self.faces), shares, strict=True)
+        )
+        return joined(words, labels, voices, faces, with_text=rng.random() > 0.12)
+
+    def recording(self, words: Conversation, rng: np.random.Generator) -> Conversation:
+        """One acted recording by itself, as it is, with no words or with words that tell nothing."""
+        corpus = rng.choice(["ravdess", "crema-d-audio", "javanese-video"], p=[0.45, 0.2, 0.35])
+        table = self.voices.table
+        row = rng.choice(np.flatnonzero(table.corpus.to_numpy() == corpus))
+        face = self.faces.by_path.get(table.path.iat[row]) if rng.random() < 0.8 else None
+        voice = self.voices.scores[row] if face is None or rng.random() < 0.65 else None
+        faces = [None if face is None else self.faces.scores[face[0]]]
+        return joined(words, np.array([LABELS.index(table.emotion.iat[row])]), [voice], faces, rng.random() < 0.55)
+
+    def compose(
+        self, dialogues: Sequence[Conversation], lines: Sequence[Conversation], seed: int
+    ) -> list[Conversation]:
+        """`lines` are utterances that were read alone."""
+        rng = np.random.default_rng(seed)
+        composed = []
+        for words in [*dialogues, *(lines[index] for index in rng.integers(len(lines), size=len(dialogues) // 2))]:
+            kind, labels = rng.choice(["none", "wild", "acting"], p=[0.42, 0.4, 0.18]), words.labels
+            if kind == "acting":  # neutral wording, where only the voice or the face tells
+                swapped = (labels == NEUTRAL) & (rng.random(len(labels)) < 0.5)
+                labels = np.where(swapped, rng.integers(len(LABELS), size=len(labels)), labels)
+            composed.append(text_alone(words) if kind == "none" else self.attached(words, labels, kind, rng))
+        plain = [line for line in lines if line.labels[0] == NEUTRAL]
+        composed += [self.recording(plain[index], rng) for index in rng.integers(len(plain), size=len(dialogues))]
+        return [one for one in composed if (one.labels != UNLABELLED).any()]

@@ -1,0 +1,113 @@
+"""Linear readers of voices and faces: seven class scores, and a trust that says how like the acted data the input is.
+
+The fusion model is trained on out-of-fold scores. On a reader's own training rows it would learn to trust too much.
+"""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from corpora import FOLDS, acted
+from expression import read_faces
+from voices import load_voices
+
+from erc_pipeline.engine import Task
+from erc_pipeline.extractors.base import SpeakingFace
+from erc_pipeline.extractors.expression_network import EXPRESSIONS
+from erc_pipeline.records import Corpus, Dialogue, Utterance
+from erc_pipeline.reduction import Reduction, fit_reduction
+
+LABELS = list(EXPRESSIONS)
+SCORE_SCALE = 6.0  # from a regression on zeros and ones to about the size of log odds
+TRUST_SCALE, TRUST_THRESHOLD, TRUST_FLOOR = 8.0, 0.15, 0.15
+MEANS, QUALITY_SIGNS = 199, 3  # the first and the last part of a face vector
+
+
+@dataclass(frozen=True)
+class Evidence:
+    reduction: Reduction
+    table: pd.DataFrame  # corpus, emotion and path of each row
+    scores: np.ndarray  # out of fold: (rows, 8)
+
+
+def ridge(x: np.ndarray, targets: np.ndarray, weights: np.ndarray, penalty: float) -> tuple[np.ndarray, np.ndarray]:
+    """Weighted ridge regression, solved on whichever side is smaller."""
+    used = weights > 0
+    x, targets, weights = x[used], targets[used], weights[used].astype(np.float32)
+    centre, bias = np.average(x, 0, weights), np.average(targets, 0, weights)
+    root = np.sqrt(weights)[:, None]
+    x, targets, strength = root * (x - centre), root * (targets - bias), penalty * x.shape[1]
+    if len(x) < x.shape[1]:
+        matrix = x.T @ np.linalg.solve(x @ x.T + strength * np.eye(len(x)), targets)
+    else:
+        matrix = np.linalg.solve(x.T @ x + strength * np.eye(x.shape[1]), x.T @ targets)
+    return matrix, bias - centre @ matrix
+
+
+def fit_evidence(table: pd.DataFrame, vectors: np.ndarray, penalty: float, trust_only: int = 0) -> Evidence:
+    """`table` has each row's `weight` for the class scores, and its `acted`: 1, -1 for natural, or 0 for neither."""
+    scaling = fit_reduction(vectors[table.acted != 0], None)
+    x = scaling(vectors)
+    classes = (table.emotion.to_numpy()[:, None] == np.array(LABELS)) - 1 / len(LABELS)
+    side = table.acted.to_numpy(float)
+    balance = np.abs(side) * len(table) / 6 / table.groupby("acted").acted.transform("size").to_numpy()
+
+    def fitted(rows: np.ndarray) -> Reduction:
+        matrix, bias = ridge(x[:, : x.shape[1] - trust_only], classes, table.weight.to_numpy() * rows, penalty)
+        trust, trust_bias = ridge(x, side[:, None], balance * rows, 1.0)
+        return replace(
+            scaling,
+            matrix=np.c_[SCORE_SCALE * np.pad(matrix, ((0, trust_only), (0, 0))), TRUST_SCALE * trust].astype("f4"),
+            bias=np.r_[SCORE_SCALE * bias, TRUST_SCALE * (trust_bias - TRUST_THRESHOLD)].astype("f4"),
+            trust_floor=np.array([TRUST_FLOOR], np.float32),
+        )
+
+    scores = np.zeros((len(table), len(LABELS) + 1), np.float32)
+    for fold in range(FOLDS):
+        held = (table.fold == fold).to_numpy()
+        scores[held] = fitted(~held)(vectors[held])
+    table = table.assign(right=scores[:, :-1].argmax(1) == classes.argmax(1), trust=scores[:, -1])
+    print(table.groupby(["corpus", table["copy"] > 0])[["right", "trust"]].mean().round(3), flush=True)
+    return Evidence(fitted(np.ones(len(table), bool)), table, scores)
+
+
+def voice_evidence(data: Path, penalty: float = 0.6) -> Evidence:
+    table, vectors = load_voices(data)
+    natural = table.corpus == "natural"
+    # Each recording weighs about the same however many copies it has, and the small corpora a little more.
+    weight = np.where(table["copy"] == 0, 1, 1 / table.groupby("clip")["copy"].transform("max"))
+    weight *= np.where(table.corpus == "ravdess", np.where(table.emotion == "neutral", 1.0, 0.5), 1.0)
+    return fit_evidence(table.assign(weight=weight * ~natural, acted=np.where(natural, -1, 1)), vectors, penalty)
+
+
+def face_evidence(data: Path, task: Task, penalty: float = 3.0) -> Evidence:
+    """From the acted video, FER2013's validation stills, which keep the scores general, and television faces."""
+    clips = acted(data).query("corpus == 'javanese-video' and not withheld").assign(weight=1.0, acted=1)
+    television = pd.DataFrame({"path": sorted(map(str, (data / "tv-clips").glob("*.mp4"))), "corpus": "natural"})
+    television = television.assign(weight=0.0, acted=-1, fold=television.index % FOLDS)
+    halves = [television.assign(start=start, end=start + 1.5) for start in (0.0, 1.0, 2.0)]
+    table = pd.concat([clips, television, *halves], ignore_index=True)
+    utterances = []
+    for row in table.itertuples():
+        utterances.append(Utterance("0") if np.isnan(row.start) else Utterance("0", start=row.start, end=row.end))
+        utterances[-1].use_media(Path(row.path))
+    task, preset = replace(task, corpus=Corpus([Dialogue("faces", utterances)])), task.preset()
+    task.run(task.vector_stages(preset, ["visual"]))
+    table = table[["visual" in one.vectors for one in utterances]]
+    vectors = np.stack([one.vectors["visual"] for one in utterances if one.vectors])
+
+    faces, truth = (tensor.numpy()[::2] for tensor in read_faces(data / "fer2013/validation.parquet"))
+    stills = [
+        preset.extractors["visual"].embed(
+            SpeakingFace(face[None, ..., None].repeat(3, -1), 0, 0, 0), task.engine.runtime
+        )
+        for face in faces
+    ]
+    # A still has no movement or quality of its own, so it borrows those of some clip.
+    donors = vectors[np.random.default_rng(0).integers(len(vectors), size=len(stills))]
+    stills = np.c_[np.stack(stills)[:, :MEANS], donors[:, MEANS:]]
+    rows = pd.DataFrame({"emotion": np.array(LABELS)[truth], "corpus": "fer2013", "acted": 0})
+    rows = rows.assign(weight=0.03, fold=rows.index % FOLDS)
+    table = pd.concat([table, rows], ignore_index=True).assign(copy=0)
+    return fit_evidence(table, np.concatenate([vectors, stills]), penalty, QUALITY_SIGNS)
