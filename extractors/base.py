@@ -13,6 +13,7 @@ from typing import Any, ClassVar, Self, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field
+from safetensors import SafetensorError
 
 from erc_pipeline.content import file_digest
 from erc_pipeline.errors import ErcError
@@ -55,12 +56,15 @@ class Runtime:
     def once(self, key: Hashable, load: Callable[[], Loaded]) -> Loaded:
         with self._lock:
             if key not in self._loaded:
-                self._loaded[key] = load()
+                try:
+                    self._loaded[key] = load()
+                except (OSError, ValueError, SafetensorError) as error:
+                    raise ErcError(
+                        f"A model could not be loaded: {str(error).partition(chr(10))[0]} It needs safetensors "
+                        "weights. If its download is damaged, remove it with `hf cache rm` and run again."
+                    ) from error
             loaded: Loaded = self._loaded[key]
             return loaded
-
-    def forget(self, key: Hashable) -> None:
-        self._loaded.pop(key, None)
 
 
 class Extractor(BaseModel):

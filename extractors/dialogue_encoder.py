@@ -11,6 +11,7 @@ from torch.nn import functional
 from transformers import AttentionInterface, AutoModel, AutoTokenizer
 
 from erc_pipeline.errors import ErcError
+from erc_pipeline.extractors.hub import NO_CODE
 from erc_pipeline.extractors.turns import Turn
 
 MAX_TOKENS = 512
@@ -55,9 +56,7 @@ class DialogueEncoder:
 
     def __init__(self, folder: Path, device: str) -> None:
         self.tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
-        self.network = AutoModel.from_pretrained(
-            folder, use_safetensors=True, trust_remote_code=False, dtype=torch.float32
-        )
+        self.network = AutoModel.from_pretrained(folder, dtype=torch.float32, **NO_CODE)
         if self.network.config.model_type not in {"bert", "camembert", "roberta", "xlm-roberta"}:
             raise ErcError(
                 f"{folder}: a {self.network.config.model_type} model cannot read dialogue context. "

@@ -22,6 +22,8 @@ DOWNLOAD_MEGABYTES = {
     "sentence-transformers/paraphrase-distilroberta-base-v1": 330,
     "timm/densenet121.ra_in1k": 32,
 }
+# A model's settings could otherwise name Python files, pickles or attention kernels to fetch and run.
+NO_CODE = {"trust_remote_code": False, "use_safetensors": True, "attn_implementation": "eager"}
 FOLDER_REVISION = "folder-"
 
 

@@ -1,5 +1,6 @@
 """Text extractors."""
 
+import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -8,9 +9,9 @@ import numpy as np
 from pydantic import Field
 
 from erc_pipeline.content import file_digest
-from erc_pipeline.errors import FileError
+from erc_pipeline.errors import ErcError, FileError
 from erc_pipeline.extractors.base import Runtime, TextExtractor, Vectors
-from erc_pipeline.extractors.hub import Pretrained, quiet_transformers
+from erc_pipeline.extractors.hub import NO_CODE, Pretrained, quiet_transformers
 from erc_pipeline.extractors.turns import Turn
 
 
@@ -77,9 +78,7 @@ class TransformerText(UtteranceText):
         from transformers import AutoModel, AutoTokenizer
 
         tokenizer = AutoTokenizer.from_pretrained(self.folder(), trust_remote_code=False)
-        network = AutoModel.from_pretrained(
-            self.folder(), use_safetensors=True, trust_remote_code=False, dtype=torch.float32
-        )
+        network = AutoModel.from_pretrained(self.folder(), dtype=torch.float32, **NO_CODE)
         encoder = network.get_encoder() if network.config.is_encoder_decoder else network
         tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
         return encoder.to(device).eval(), tokenizer, min(512, tokenizer.model_max_length)
@@ -101,8 +100,12 @@ class SentenceText(UtteranceText):
     def load(self, device: str) -> tuple[Any, Any, int]:
         from sentence_transformers import SentenceTransformer
 
+        modules = self.folder() / "modules.json"
+        for module in json.loads(modules.read_bytes()) if modules.exists() else ():
+            if not module["type"].startswith("sentence_transformers."):
+                raise ErcError(f"{self.model} needs code of its own ({module['type']}), which is never run.")
         network = SentenceTransformer(
-            str(self.folder()), device=device, trust_remote_code=False, model_kwargs={"use_safetensors": True}
+            str(self.folder()), device=device, local_files_only=True, model_kwargs=dict(NO_CODE)
         )
         return network, network.tokenizer, network.max_seq_length
 

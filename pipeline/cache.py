@@ -13,7 +13,6 @@ import numpy as np
 import xxhash
 from numpy.typing import NDArray
 from platformdirs import user_cache_path
-from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
 from erc_pipeline.atomic import write_atomically
@@ -21,6 +20,7 @@ from erc_pipeline.content import file_digest
 from erc_pipeline.errors import ErcError, FileError
 
 FORMAT = "erc-v1"
+INFO, CHECKSUM_BYTES = "~info", 16  # safetensors puts wider types first and then goes by name, so this comes last
 SETTLED_NANOSECONDS = 50_000_000  # a file changed more recently could change again within one tick of its clock
 ABANDONED_SECONDS = 3600
 
@@ -31,12 +31,9 @@ class Entry:
     arrays: dict[str, NDArray[Any]] = field(default_factory=dict)
 
 
-def checksum(key: str, arrays: dict[str, NDArray[Any]]) -> bytes:
-    running = xxhash.xxh3_128(key.encode())
-    for name, array in sorted(arrays.items()):
-        running.update(f"{name}{array.dtype.str}{array.shape}".encode())
-        running.update(array.tobytes())
-    return running.digest()
+def checksum(key: str, data: bytes) -> bytes:
+    """Of all but an entry's last bytes, where the checksum itself lies."""
+    return xxhash.xxh3_128_digest(key.encode() + data[:-CHECKSUM_BYTES])
 
 
 def user_folder() -> Path:
@@ -56,20 +53,21 @@ class Cache:
         """None for an entry that is absent or damaged."""
         try:
             with open(self.path(stage, key), "rb", buffering=0) as file:  # noqa: PTH123 (pathlib doubles a rerun)
-                arrays = load(file.read())
-            if arrays.pop("checksum").tobytes() != checksum(key, arrays):
-                return None
-        except (OSError, KeyError, ValueError, SafetensorError):
+                data = file.read()
+        except OSError:
             return None
-        return Entry(json.loads(arrays.pop("info").tobytes().decode()), arrays)
+        if data[-CHECKSUM_BYTES:] != checksum(key, data):
+            return None
+        arrays = load(data)
+        return Entry(json.loads(arrays.pop(INFO).tobytes()[:-CHECKSUM_BYTES].decode()), arrays)
 
     def put(self, stage: str, key: str, entry: Entry) -> None:
         arrays = {name: np.ascontiguousarray(array) for name, array in entry.arrays.items()}
-        arrays["info"] = np.frombuffer(json.dumps(entry.info).encode(), np.uint8)
-        arrays["checksum"] = np.frombuffer(checksum(key, arrays), np.uint8)
+        data = save(arrays | {INFO: np.frombuffer(json.dumps(entry.info).encode() + bytes(CHECKSUM_BYTES), np.uint8)})
+        data = data[:-CHECKSUM_BYTES] + checksum(key, data)
         try:
             self.create()
-            write_atomically(Path(self.path(stage, key)), save(arrays), 0o600 if self.is_private() else 0o666)
+            write_atomically(Path(self.path(stage, key)), data, 0o600 if self.is_private() else 0o666)
         except OSError as error:
             raise ErcError(
                 f"The cache at {self.folder} cannot be written ({error.strerror}). "

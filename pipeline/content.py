@@ -6,10 +6,12 @@ from typing import Any
 
 import xxhash
 
+ENCODER = json.JSONEncoder(sort_keys=True)
+
 
 def digest(*parts: Any) -> str:
     """Of anything that JSON can hold."""
-    return xxhash.xxh3_128_hexdigest(json.dumps(parts, sort_keys=True).encode())
+    return xxhash.xxh3_128_hexdigest(ENCODER.encode(parts).encode())
 
 
 def file_digest(file: Path) -> str:

@@ -32,7 +32,8 @@ def rows_to_score(task: Task, model: Model, split: str | None) -> tuple[set[Utte
     trained = seen_in("train", memory, corpus.dialogues, content)
     selected = seen_in("dev", memory, corpus.dialogues, content) - trained
     if split is None:
-        rows = (rows - trained - selected) or selected
+        test = rows.intersection(task.only(d for d in corpus.dialogues if d.split == "test").corpus.utterances())
+        rows = (rows - trained - selected) or test or selected
         if not rows:
             raise ErcError("The model was trained on every labelled row here. Give other rows, or --split all.")
     for seen, role in ((trained, "was trained on"), (selected, "chose its epoch on")):

@@ -1,10 +1,13 @@
 """Bytes to text, and text without the damage of earlier conversions."""
 
 import io
+import re
 from pathlib import Path
 
 from erc_pipeline.errors import FileError
 from erc_pipeline.limits import MAX_TRANSCRIPT_BYTES
+
+PLAIN = re.compile("[ -~‘’“”–—…]*")  # nothing here needs repair
 
 
 def read_bytes(file: Path, limit: int) -> bytes:
@@ -26,7 +29,7 @@ def read_text(file: Path, limit: int = MAX_TRANSCRIPT_BYTES) -> str:
 
 
 def tidy(text: str) -> str:
-    if not (text.isascii() and text.isprintable()):
+    if not PLAIN.fullmatch(text):
         from ftfy import fix_text
 
         text = fix_text(text, unescape_html=False, uncurl_quotes=False, fix_character_width=False)

@@ -51,7 +51,8 @@ def text_alone(words: Conversation) -> Conversation:
 
 
 class Composer:
-    def __init__(self, voices: Evidence, faces: Evidence) -> None:
+    def __init__(self, voices: Evidence, faces: Evidence, text_noise: float) -> None:
+        self.text_noise = text_noise
         self.voices = Pool(voices, "acted == 1 and copy > 0", 0.2)
         self.faces = Pool(faces, "corpus == 'fer2013'", 0.2)
 
@@ -75,7 +76,7 @@ class Composer:
         return joined(words, np.array([LABELS.index(table.emotion.iat[row])]), [voice], faces, rng.random() < 0.55)
 
     def compose(
-        self, dialogues: Sequence[Conversation], lines: Sequence[Conversation], seed: int
+        self, dialogues: Sequence[Conversation], lines: Sequence[Conversation], seed: int, blurred: bool = True
     ) -> list[Conversation]:
         """`lines` are utterances that were read alone."""
         rng = np.random.default_rng(seed)
@@ -88,4 +89,8 @@ class Composer:
             composed.append(text_alone(words) if kind == "none" else self.attached(words, labels, kind, rng))
         plain = [line for line in lines if line.labels[0] == NEUTRAL]
         composed += [self.recording(plain[index], rng) for index in rng.integers(len(plain), size=len(dialogues))]
+        # The adapter has seen these words, and is surer of them than it will be of any others.
+        for one in composed if blurred else ():
+            text = one.features["text"]
+            one.features["text"] = text + self.text_noise * rng.standard_normal(text.shape, np.float32)
         return [one for one in composed if (one.labels != UNLABELLED).any()]

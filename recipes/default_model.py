@@ -26,7 +26,7 @@ from erc_pipeline.stages.vectors import text_windows
 from erc_pipeline.training import Trainer, card_of, save_model, scored
 
 SEED = 0
-TEXT_COMPONENTS = 32
+TEXT_COMPONENTS, TEXT_NOISE = 32, 0.8
 FLATTENED_SHARE = 0.25
 SCHEDULE = {"epochs": 8, "patience": 8, "batch_size": 16, "modality_dropout": 0.0}
 
@@ -68,11 +68,11 @@ def main(data: Path, folder: Path) -> None:
     dev = [text_alone(one) for one in words.conversations(words.dev)]
 
     whole = replace(words, reductions=words.reductions | {"audio": voices.reduction, "visual": faces.reduction})
-    model, composer = whole.preset.sections.model, Composer(voices, faces)
+    model, composer = whole.preset.sections.model, Composer(voices, faces, TEXT_NOISE)
     settings = whole.preset.sections.training.model_copy(update=SCHEDULE)
     network = new_network(whole.dims, len(whole.labels), model, SEED)
     # The epoch is chosen on MELD's dev text together with composed dialogues, so that every modality has a say.
-    mixed = [*dev, *composer.compose(words.conversations(words.dev) * 2, lines, seed=1000)]
+    mixed = [*dev, *composer.compose(words.conversations(words.dev) * 2, lines, seed=1000, blurred=False)]
     history = fit(
         network,
         lambda epoch: composer.compose(dialogues, lines, epoch),

@@ -1,4 +1,5 @@
 import socket
+import tracemalloc
 from fractions import Fraction
 
 import cv2
@@ -10,9 +11,10 @@ from scipy.signal import resample_poly
 
 from erc_pipeline.errors import FileError
 from erc_pipeline.extractors import video_decoding
-from erc_pipeline.extractors.audio_decoding import read_spans
+from erc_pipeline.extractors.audio_decoding import blocks, read_spans
 from erc_pipeline.extractors.base import RATE, SpeakingFace
 from erc_pipeline.extractors.containers import duration
+from erc_pipeline.extractors.faces import find_faces
 from erc_pipeline.extractors.levels import levelled
 from erc_pipeline.extractors.probing import probe
 from erc_pipeline.extractors.speaking_face import speaking_faces
@@ -162,6 +164,27 @@ def test_frames_past_the_limit_are_refused(sample, monkeypatch):
     monkeypatch.setattr(video_decoding, "MAX_FRAME_PIXELS", 1000)
     with pytest.raises(FileError, match="640×360 frames are past the limit"):
         face(sample)
+
+
+def test_memory_does_not_grow_with_a_recordings_length(tmp_path):
+    def peak(minutes):
+        times = np.arange(60 * minutes)
+        frames = [cv2.resize(grey(90), (160, 90))] * len(times)
+        file = write_media(tmp_path / f"{minutes}.mkv", tone(60 * minutes), frames=frames, times=times, codec="flac")
+        tracemalloc.start()
+        assert sum(block.shape[1] for block in blocks(AudioSource(file), 20)) == 60 * minutes * RATE
+        assert sum(1 for _ in pictures_at(file, times)) == len(times)
+        assert len(heard(file, times[-1] - 3, times[-1])) == 3 * RATE
+        found = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return found
+
+    assert peak(20) < 1.25 * peak(2)
+
+
+def test_a_face_at_the_pictures_edge_keeps_its_place():
+    [left, _] = sorted(find_faces(pictures(0)[0][110:, 125:]), key=lambda face: face.centre[0])
+    assert left.centre == pytest.approx((45, 55), abs=25)
 
 
 def test_resampling_agrees_with_scipy(tmp_path):

@@ -29,9 +29,11 @@ def is_total(row: dict[str, str]) -> bool:
 
 
 def media_path(manifest: Path, cell: str) -> Path:
+    if cell.isascii() and "\\" not in cell and not cell.startswith("~"):
+        return manifest.parent / cell
     spellings = [unicodedata.normalize(form, cell.replace("\\", "/")) for form in ("NFC", "NFD")]
     paths = [manifest.parent / os.path.expanduser(name) for name in (cell, *spellings)]  # noqa: PTH111
-    return paths[0] if len(set(paths)) == 1 else next(filter(os.path.exists, paths), paths[1])
+    return next(filter(os.path.exists, paths), paths[1])
 
 
 def read_row(manifest: Path, line: int, row: dict[str, str]) -> Utterance:

@@ -59,4 +59,8 @@ class GivenStage(Stage):
                     utterance.missing.pop(self.name, None)
                 else:
                     utterance.missing[self.name] = "no such vector" if vector is None else "its vector has blanks"
+        if len(sizes := {len(one.vectors[self.name]) for one in corpus.utterances() if self.name in one.vectors}) > 1:
+            raise ErcError(
+                f"The given {self.name} vectors differ in length ({sorted(sizes)}). Give each the same columns."
+            )
         return ()
