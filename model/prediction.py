@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from erc_pipeline.model.batch import Conversation
 from erc_pipeline.model.checkpoint import Card, Checkpoint
 from erc_pipeline.model.mtg_erc import MtgErc, collate
+from erc_pipeline.model.settings import MODALITIES
 
 UTTERANCES_IN_BATCH = 256
 
@@ -37,6 +38,18 @@ def scores(network: MtgErc, conversations: Sequence[Conversation]) -> list[NDArr
     return [found[index] for index in range(len(conversations))]
 
 
+def tempered(network: MtgErc, card: Card, conversations: Sequence[Conversation]) -> list[NDArray[np.float32]]:
+    """Voice and face move the words' scores only as far as they are trusted."""
+    found = scores(network, conversations)
+    mixed = [i for i, one in enumerate(conversations) if card.trust_last and {"text"} < set(one.modalities)]
+    for index, words in zip(mixed, scores(network, [conversations[i].only(["text"]) for i in mixed]), strict=True):
+        one = conversations[index]
+        trusts = [one.features[name][:, -1] * one.present[:, MODALITIES.index(name)] for name in card.trust_last]
+        trust = np.max([*trusts, ~one.present[:, 0]], 0)
+        found[index] = words + trust[:, None] * (found[index] - words)
+    return found
+
+
 def probabilities(network: MtgErc, card: Card, conversations: Sequence[Conversation]) -> list[NDArray[np.float32]]:
-    offsets = torch.tensor(card.offsets)
-    return [(torch.tensor(x) / card.temperature + offsets).softmax(-1).numpy() for x in scores(network, conversations)]
+    offsets, found = torch.tensor(card.offsets), tempered(network, card, conversations)
+    return [(torch.tensor(x) / card.temperature + offsets).softmax(-1).numpy() for x in found]

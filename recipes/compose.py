@@ -3,23 +3,25 @@
 from collections.abc import Sequence
 
 import numpy as np
-from evidence import LABELS, TRUST_FLOOR, Evidence
+from evidence import LABELS, Evidence
+from scipy.special import softmax
 
 from erc_pipeline.model.batch import UNLABELLED, Conversation
 
 NEUTRAL = LABELS.index("neutral")
+FAINT = 0.5  # how much a natural recording's scores are taken to say, in standard deviations
 SIZE = len(LABELS) + 1
 
 
 class Pool:
     """Out-of-fold evidence of one modality, to draw from by emotion."""
 
-    def __init__(self, evidence: Evidence, informative: str, share_informative: float) -> None:
-        table = evidence.table
-        self.scores, self.table, self.share_informative = evidence.scores, table, share_informative
+    def __init__(self, evidence: Evidence) -> None:
+        self.scores, self.table = scores, table = evidence.scores, evidence.table
         self.acted = [np.flatnonzero((table.acted == 1) & (table.emotion == label)) for label in LABELS]
-        self.weak = [np.flatnonzero(table.eval(informative) & (table.emotion == label)) for label in LABELS]
         self.natural = np.flatnonzero(table.corpus == "natural")
+        opinions = scores[self.natural, :-1] / scores[self.natural, -1:]
+        self.leaning = softmax(FAINT * opinions.astype(float) / opinions.std(0).mean(), axis=0)
         self.by_path = table.groupby("path").indices
 
     def acting(self, label: int, rng: np.random.Generator) -> np.ndarray | None:
@@ -28,12 +30,8 @@ class Pool:
         return self.scores[rng.choice(rows)] if len(rows) else None
 
     def wild(self, label: int, rng: np.random.Generator) -> np.ndarray:
-        """Natural recordings have no labels, so they say nothing. Some are swapped for a faint match."""
-        drawn = self.scores[rng.choice(self.natural)]
-        if rng.random() >= self.share_informative:
-            return drawn
-        match = self.scores[rng.choice(self.weak[label])]
-        return match / match[-1] * max(TRUST_FLOOR, drawn[-1])
+        """Natural recordings have no labels. One that the reader takes for this emotion is a little likelier."""
+        return self.scores[rng.choice(self.natural, p=self.leaning[:, label])]
 
 
 def joined(words: Conversation, labels: np.ndarray, voices: Sequence, faces: Sequence, with_text: bool) -> Conversation:
@@ -53,8 +51,7 @@ def text_alone(words: Conversation) -> Conversation:
 class Composer:
     def __init__(self, voices: Evidence, faces: Evidence, text_noise: float) -> None:
         self.text_noise = text_noise
-        self.voices = Pool(voices, "acted == 1 and copy > 0", 0.2)
-        self.faces = Pool(faces, "corpus == 'fer2013'", 0.2)
+        self.voices, self.faces = Pool(voices), Pool(faces)
 
     def attached(self, words: Conversation, labels: np.ndarray, kind: str, rng: np.random.Generator) -> Conversation:
         """Give a dialogue "acting" or "wild" voices and faces, or only one of the two, and lose a few of each."""

@@ -1,4 +1,4 @@
-"""Train the shipped model and write pipeline/models/default/. A killed run resumes from runs/default/.
+"""Train the shipped model and write pipeline/models/default/. A killed adapter resumes from runs/default/.
 
 python recipes/default_model.py DATA
 """
@@ -26,9 +26,9 @@ from erc_pipeline.stages.vectors import text_windows
 from erc_pipeline.training import Trainer, card_of, save_model, scored
 
 SEED = 0
-TEXT_COMPONENTS, TEXT_NOISE = 32, 0.8
+TEXT_COMPONENTS, TEXT_NOISE = 24, 0.6
 FLATTENED_SHARE = 0.25
-SCHEDULE = {"epochs": 8, "patience": 8, "batch_size": 16, "modality_dropout": 0.0}
+SCHEDULE = {"epochs": 8, "patience": 8, "batch_size": 16, "modality_dropout": 0.0, "averaging": 0.997}
 
 
 def flattened(dialogues: Sequence[Dialogue], share: float) -> list[Dialogue]:
@@ -68,7 +68,8 @@ def main(data: Path, folder: Path) -> None:
     dev = [text_alone(one) for one in words.conversations(words.dev)]
 
     whole = replace(words, reductions=words.reductions | {"audio": voices.reduction, "visual": faces.reduction})
-    model, composer = whole.preset.sections.model, Composer(voices, faces, TEXT_NOISE)
+    model = whole.preset.sections.model.model_copy(update={"dropout": 0.4})
+    composer = Composer(voices, faces, TEXT_NOISE)
     settings = whole.preset.sections.training.model_copy(update=SCHEDULE)
     network = new_network(whole.dims, len(whole.labels), model, SEED)
     # The epoch is chosen on MELD's dev text together with composed dialogues, so that every modality has a say.
@@ -79,19 +80,13 @@ def main(data: Path, folder: Path) -> None:
         mixed,
         settings,
         SEED,
-        report=lambda history: print(history[-1], "text alone:", scored_text(network, whole, dev, history), flush=True),
+        report=lambda history: print(history[-1], flush=True),
     )
     card = card_of(network, whole, dev, model, history, SEED, calibrate=True)
     card.language = "en"
     seen = remembered("train", [*words.train, *heard_recordings(data)], engine.cache.content)
     save_model(folder, network, card, whole, seen | remembered("dev", words.dev, engine.cache.content))
     print("MELD dev, text alone:", scored(network, card, dev)["weighted_f1"])
-
-
-def scored_text(network, whole, dev, history):
-    card = card_of(network, whole, dev, whole.preset.sections.model, history, SEED, calibrate=False)
-    r = scored(network, card, dev)
-    return r["weighted_f1"], r["log_loss"]
 
 
 if __name__ == "__main__":
