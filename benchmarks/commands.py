@@ -32,7 +32,7 @@ def main(data: Path, sizes: list[str], scratch: Path) -> None:
             shutil.rmtree(scratch / folder, ignore_errors=True)
         # After `extract`, the vectors are cached.
         for name, file, options in [
-            ("label", video, {}),
+            ("label", video, {"model": "default"}),
             ("check", manifest, {"preset": "light"}),
             ("extract", manifest, {"preset": "light"}),
             ("export", manifest, {"preset": "light", "output": scratch / "a.npz"}),

@@ -7,9 +7,11 @@ from reference import edges_by_loops, graph_by_loops
 from sklearn import metrics as sklearn_metrics
 
 from erc_pipeline.model.batch import Conversation
+from erc_pipeline.model.checkpoint import Card
 from erc_pipeline.model.graph import GraphFusion, edges
 from erc_pipeline.model.metrics import calibration_error, summary
 from erc_pipeline.model.mtg_erc import MtgErc, SoftmaxGate, collate
+from erc_pipeline.model.prediction import scores, tempered
 from erc_pipeline.model.settings import MODALITIES, ModelSettings
 from erc_pipeline.model.training import calibration
 from erc_pipeline.model.transformers import TransformerFusion, TransformerLayer, positions
@@ -118,6 +120,15 @@ def test_a_masked_modality_takes_no_part(network):
     assert torch.equal(network(collate([one])), network(collate([replace(one, features=poisoned)])))
     zeros = replace(one, features={n: np.nan_to_num(x) for n, x in poisoned.items()}, present=np.ones((12, 3), bool))
     assert not torch.allclose(network(collate([one])), network(collate([zeros])))
+
+
+def test_voice_moves_the_words_scores_as_far_as_it_is_trusted(network):
+    one = replace(conversation(3), present=np.array([[True, True, False]] * 2 + [[False, True, False]]))
+    one.features["audio"][:, -1] = [0, 1, 0]
+    [found] = tempered(network, Card.model_construct(trust_last=["audio"]), [one])
+    whole, words = scores(network, [one, one.only(["text"])])
+    np.testing.assert_allclose(found, [words[0], whole[1], whole[2]], atol=1e-5)
+    assert not np.allclose(whole[0], words[0])
 
 
 def test_metrics_match_scikit_learn():
