@@ -7,6 +7,7 @@ from pathlib import Path
 from pysubs2 import SSAEvent, SSAFile
 
 from erc_pipeline.extractors.containers import duration
+from erc_pipeline.inputs.meld import CLIP_FOLDERS
 from erc_pipeline.outputs.manifest import csv_text
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -76,3 +77,21 @@ def clip_manifest(data: Path, count: int) -> Path:
         file = ffmpeg(MADE / f"clips/{number}.mp4", *source)
         rows.append({"dialogue": number // 4, "file": str(file), "text": row["Utterance"], "emotion": row["Emotion"]})
     return write_manifest(MADE / f"{count}-clips.csv", rows)
+
+
+def hollow_meld(data: Path, copies: int) -> Path:
+    """MELD's tables, repeated with other words, and a few distinct bytes in place of each clip."""
+    root = MADE / f"rerun/meld-{copies}"
+    for split, clips in CLIP_FOLDERS.items():
+        if not (table := root / f"{split}_sent_emo.csv").exists():
+            (root / clips).mkdir(parents=True, exist_ok=True)
+            rows = [
+                row | {"Dialogue_ID": int(row["Dialogue_ID"]) + 2000 * copy, "Utterance": row["Utterance"] + copy * "."}
+                for copy in range(copies)
+                for row in meld_rows(data, split)
+            ]
+            for row in rows:
+                name = f"{clips}/dia{row['Dialogue_ID']}_utt{row['Utterance_ID']}.mp4"
+                (root / name).write_text(name)
+            write_manifest(table, rows)
+    return root

@@ -9,12 +9,15 @@ import argparse
 import shlex
 import sys
 import tempfile
-import time
+import timeit
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-from inputs import MADE, ROOT, clip_manifest, long_video, meld_rows, write_manifest
+from inputs import MADE, ROOT, clip_manifest, hollow_meld, long_video, meld_rows
 from timing import ERC, bare_decode, best_of, compare, measured, uncached
+
+from erc_pipeline.model.settings import MODALITIES
 
 IMPORT_TORCH = (sys.executable, "-c", "import torch")
 
@@ -47,9 +50,8 @@ def cores(data: Path, peer: str | None) -> None:
 def fusion(data: Path, peer: str | None) -> None:
     """On dialogues of MELD's lengths. The time does not depend on the vectors' values, so those are random."""
     sys.path.insert(0, str(ROOT / "tests"))
-    from reference import edges_by_loops
+    from reference import plain_epoch, plain_network, plain_scores
 
-    from erc_pipeline.model import graph
     from erc_pipeline.model.batch import Conversation
     from erc_pipeline.model.prediction import scores
     from erc_pipeline.model.settings import ModelSettings, TrainingSettings
@@ -65,54 +67,44 @@ def fusion(data: Path, peer: str | None) -> None:
             for x, n in zip(vectors, lengths, strict=True)
         ]
 
-    train, test, times = dialogues("train"), dialogues("test"), []
-    for builder in (graph.edges, edges_by_loops):
-        graph.edges = builder
-        network, began = new_network(dims, 7, ModelSettings(), 0), time.perf_counter()
-        fit(network, lambda epoch: train, test[:1], TrainingSettings(epochs=1), 0)
-        trained = time.perf_counter()
-        scores(network, test)
-        times.append((trained - began, time.perf_counter() - trained))
-    for work, ours, plain in zip(("One epoch on MELD", "Scoring its test split"), *times, strict=True):
-        compare(work, ours, "edges by Python loops", plain)
+    train, test, network = dialogues("train"), dialogues("test"), new_network(dims, 7, ModelSettings(), 0)
+    plain = plain_network(network)
+    one_epoch = partial(fit, network, lambda epoch: train, test[:1], TrainingSettings(epochs=1), 0)
+    for work, *both in (
+        ("One epoch on MELD", one_epoch, partial(plain_epoch, plain, train)),
+        ("Scoring its test split", partial(scores, network, test), partial(plain_scores, plain, test)),
+    ):
+        ours, theirs = (min(timeit.repeat(one, number=1, repeat=2)) for one in both)
+        compare(work, ours, "the plain version", theirs)
 
 
 def rerun(data: Path, peer: str | None) -> None:
-    """A corpus of MELD's size with every entry cached. The entries are filled with copies of one real result."""
+    """A MELD tree with every entry cached, and one ten times as large. The entries are copies of one real result."""
     from erc_pipeline.cache import Cache
     from erc_pipeline.engine import Engine, Task
     from erc_pipeline.options import Options
 
+    def extracted(cache: Cache, source: Path) -> None:
+        task = Task.read(Engine(cache, None, "cpu", None, 120, True), Options(preset="light"), [source])
+        task.run([*task.transcript_stages(["audio"], every_file=True), *task.vector_stages(task.preset(), MODALITIES)])
+
     first = uncached("extract", clip_manifest(data, 20), "--preset", "light").seconds
     each = (uncached("extract", clip_manifest(data, 64), "--preset", "light").seconds - first) / 44
-    lines = [row for split in ("train", "dev", "test") for row in meld_rows(data, split)]
-    with tempfile.TemporaryDirectory() as folder:
-        cache, costs = Cache(folder), []
-        task = Task.read(Engine(cache, None, "cpu", None, 120, True), Options(preset="light"), [clip_manifest(data, 1)])
-        task.extract(task.preset())
-        real = {stage: cache.get(stage, Path(path).stem) for stage, path, _ in cache.files()}
+    print(f"A first run on MELD, estimated from 44 clips: {each * 13_708:.0f} s")
+    extracted(cache := Cache(MADE / "rerun/cache"), clip_manifest(data, 1))
+    real = {stage: cache.get(stage, next((cache.root / stage).glob("*/*")).stem) for stage in ("probe", *MODALITIES)}
 
-        class Filling(Cache):
-            def get(self, stage: str, key: str):
-                if stage != "digests":
-                    self.put(stage, key, real[stage])
-                return super().get(stage, key)
+    class Filling(Cache):
+        def get(self, stage: str, key: str):
+            if stage in real and not Path(self.path(stage, key)).exists():
+                self.put(stage, key, real[stage])
+            return super().get(stage, key)
 
-        for count in (len(lines), 10 * len(lines)):
-            rows = []
-            for n in range(count):
-                (file := Path(folder, f"{n}.mp4")).write_text(str(n))
-                rows.append(
-                    {"dialogue": n // 10, "file": str(file), "text": f"{lines[n % len(lines)]['Utterance']} {n}"}
-                )
-            manifest = write_manifest(MADE / "rerun.csv", rows)
-            task = Task.read(Engine(Filling(folder), None, "cpu", None, 120, True), Options(preset="light"), [manifest])
-            task.extract(task.preset())
-            costs.append(
-                measured(*ERC, "extract", manifest, "--preset", "light", "--cache", folder, "--quiet", memory=True)
-            )
-    compare("`extract` again, 13,708 cached", costs[0].seconds, "`import torch`", best_of(3, *IMPORT_TORCH))
-    print(f"The first run, estimated from 44 clips: {each * len(lines):.0f} s. One size, then ten times it: {costs}")
+    for copies in (1, 10):
+        extracted(filled := Filling(MADE / f"rerun/cache-{copies}"), tree := hollow_meld(data, copies))
+        command = (*ERC, "extract", tree, "--preset", "light", "--cache", filled.folder)
+        work = f"`extract` again, {13_708 * copies:,} cached, in {measured(*command, memory=True).gigabytes:.2f} GB"
+        compare(work, best_of(3, *command), "`import torch`", best_of(3, *IMPORT_TORCH))
 
 
 if __name__ == "__main__":

@@ -16,8 +16,8 @@ from erc_pipeline.extractors.dialogue_encoder import LORA_SCALE, DialogueEncoder
 from erc_pipeline.extractors.turns import Reading, Turn, flatten
 from erc_pipeline.resume import assign, load_state, save_state, snapshot, update_average
 from erc_pipeline.settings import AdapterSettings
+from erc_pipeline.windows import UNLABELLED
 
-UNLABELLED = -1
 STEPS_BETWEEN_SAVES = 20
 
 
@@ -36,7 +36,7 @@ class AdaptedClassifier:
         config = LoraConfig(r=settings.rank, lora_alpha=int(LORA_SCALE * settings.rank), target_modules=targets)
         inject_adapter_in_model(config, encoder.network)
         encoder.network.eval()
-        self.head = nn.Linear(encoder.network.config.hidden_size, classes).to(encoder.device)
+        self.head = nn.Linear(encoder.network.dim, classes).to(encoder.device)
         self.lora = {
             name.replace(".default", ""): value for name, value in encoder.network.named_parameters() if "lora_" in name
         }

@@ -46,15 +46,17 @@ def origin(container: InputContainer) -> float:
 def packet_end(packet: "av.Packet[Any]") -> float:
     if packet.pts is None or packet.time_base is None:
         return 0.0
-    return float((packet.pts + (packet.duration or 0)) * packet.time_base)
+    return (packet.pts + (packet.duration or 0)) * float(packet.time_base)
+
+
+def declared_duration(container: InputContainer) -> float:
+    """0 where there is none, as in a browser's recordings."""
+    return (container.duration or 0) / av.time_base
 
 
 def duration(file: Path) -> float:
     with opened(file) as container:
-        if container.duration:
-            return container.duration / av.time_base
-        # Browsers write no duration.
-        return max(map(packet_end, container.demux()), default=0.0) - origin(container)
+        return declared_duration(container) or max(map(packet_end, container.demux()), default=0.0) - origin(container)
 
 
 def frames_from(file: Path, container: InputContainer, stream: Stream, start: float) -> Iterator[tuple[float, Any]]:
@@ -78,7 +80,7 @@ def frames_from(file: Path, container: InputContainer, stream: Stream, start: fl
         for frame in frames:
             time = time if frame.time is None else frame.time - zero
             yield time, frame
-    declared = (container.duration or 0) / av.time_base
+    declared = declared_duration(container)
     if container.format.name.split(",")[0] in FORMATS_WITH_TRUE_DURATION and reached < declared - 0.5:
         raise FileError(file, f"truncated: it stops short of its {declared:.1f} s; copy or download it again")
 

@@ -2,36 +2,27 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 import torch
+from tokenizers import Tokenizer
 from torch import Tensor, nn
-from torch.nn import functional
-from transformers import AttentionInterface, AutoModel, AutoTokenizer
 
 from erc_pipeline.errors import ErcError
-from erc_pipeline.extractors.hub import NO_CODE
+from erc_pipeline.extractors.bert import Bert
 from erc_pipeline.extractors.turns import Turn
 
-MAX_TOKENS = 512
 LORA_SCALE = 2.0
 
 
-def packed_attention(
-    module: nn.Module, query: Tensor, key: Tensor, value: Tensor, mask: None, *, lengths: list[int], **_: Any
-) -> tuple[Tensor, None]:
-    """Each pass attends to itself alone. query, key, value: (1, heads, tokens, dim)."""
-    passes = zip(query.split(lengths, 2), key.split(lengths, 2), value.split(lengths, 2), strict=True)
-    return torch.cat([functional.scaled_dot_product_attention(*one) for one in passes], 2).transpose(1, 2), None
-
-
-AttentionInterface.register("packed", packed_attention)
+def add_low_rank(down: Tensor, up: Tensor, module: nn.Module, inputs: tuple[Tensor], output: Tensor) -> None:
+    output[0].addmm_(inputs[0][0] @ down.T, up.T, alpha=LORA_SCALE)
 
 
 @dataclass(frozen=True)
 class Tokens:
-    """Dialogues as passes of at most MAX_TOKENS."""
+    """Dialogues as passes that each fit the encoder."""
 
     passes: list[list[int]]
     owners: list[int]  # for each token, its turn; -1 for the mark that opens a pass
@@ -55,37 +46,33 @@ class DialogueEncoder:
     """Reads `<s> A: words</s> B: words</s>`. A turn's vector is the mean of its tokens in the last layer."""
 
     def __init__(self, folder: Path, device: str) -> None:
-        self.tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
-        self.network = AutoModel.from_pretrained(folder, dtype=torch.float32, **NO_CODE)
-        if self.network.config.model_type not in {"bert", "camembert", "roberta", "xlm-roberta"}:
-            raise ErcError(
-                f"{folder}: a {self.network.config.model_type} model cannot read dialogue context. "
-                'Name a BERT or RoBERTa model, or use extractor = "transformer".'
-            )
-        self.network.set_attn_implementation("packed")
-        self.network.to(device).eval().requires_grad_(False)
+        self.network = Bert(folder).to(device).eval().requires_grad_(False)
         self.layers: nn.ModuleList = self.network.encoder.layer
         self.device = device
+        if not (folder / "tokenizer.json").is_file():
+            raise ErcError(f'{folder}: this model has no tokenizer.json. Use extractor = "transformer".')
+        self.tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+        self.tokenizer.no_truncation()
+        self.tokenizer.no_padding()
+        self.tokenizer.encode_special_tokens = True  # a "</s>" that someone says is only text
+        self.opening, self.closing = self.tokenizer.encode("").ids
 
-    def merge(self, adapter: Mapping[str, Tensor]) -> None:
-        """Add a LoRA adapter into the weights, after which it costs nothing."""
-        for name, down in adapter.items():
-            if name.endswith(".lora_A.weight"):
-                up = adapter[name.replace("lora_A", "lora_B")]
-                weight = self.network.get_parameter(name.replace(".lora_A", ""))
-                weight.addmm_(up.to(weight), down.to(weight), alpha=LORA_SCALE)
+    def adapt(self, adapter: Mapping[str, Tensor]) -> None:
+        """Run a LoRA adapter beside the weights. Adding it into them would copy them, which takes seconds."""
+        for name in (key.removesuffix(".lora_A.weight") for key in adapter if key.endswith(".lora_A.weight")):
+            down, up = (adapter[f"{name}.lora_{side}.weight"].to(self.device, torch.float32) for side in "AB")
+            self.network.get_submodule(name).register_forward_hook(partial(add_low_rank, down, up))
 
     def tokenize(self, turns: Sequence[Turn]) -> Tokens:
         """A turn that does not fit starts a new pass, and a very long one fills several: no word is dropped."""
-        opening, closing = self.tokenizer.cls_token_id, self.tokenizer.sep_token_id
-        written = [turn.written() for turn in turns]
-        encoded = self.tokenizer(written, add_special_tokens=False, split_special_tokens=True, verbose=False)
+        opening, closing, longest = self.opening, self.closing, self.network.longest
         passes: list[list[int]] = []
         owners: list[int] = []
-        for index, tokens in enumerate(encoded["input_ids"]):
-            for first in range(0, max(1, len(tokens)), MAX_TOKENS - 2):
-                piece = [*tokens[first : first + MAX_TOKENS - 2], closing]
-                if not passes or len(passes[-1]) + len(piece) > MAX_TOKENS:
+        for index, turn in enumerate(turns):
+            tokens = self.tokenizer.encode(turn.written(), add_special_tokens=False).ids
+            for first in range(0, max(1, len(tokens)), longest - 2):
+                piece = [*tokens[first : first + longest - 2], closing]
+                if not passes or len(passes[-1]) + len(piece) > longest:
                     passes.append([opening])
                     owners.append(-1)
                 passes[-1] += piece
@@ -94,16 +81,15 @@ class DialogueEncoder:
 
     def lower(self, tokens: Tokens, layers: int) -> Tensor:
         """The output of the first `layers` layers: (1, tokens, dim)."""
-        embedded = [self.network.embeddings(torch.tensor([one], device=self.device)) for one in tokens.passes]
-        hidden = torch.cat(embedded, 1)
+        hidden = self.network.embedded(tokens.passes)
         for layer in self.layers[:layers]:
-            hidden = layer(hidden, lengths=tokens.lengths)
+            hidden = layer(hidden, tokens.lengths)
         return hidden
 
     def upper(self, hidden: Tensor, tokens: Tokens, first_layer: int) -> Tensor:
         """Run the remaining layers and pool: (turns, dim)."""
         for layer in self.layers[first_layer:]:
-            hidden = layer(hidden, lengths=tokens.lengths)
+            hidden = layer(hidden, tokens.lengths)
         owners = torch.tensor(tokens.owners, device=self.device)
         member = (torch.arange(tokens.turns, device=self.device)[:, None] == owners).to(hidden)  # (turns, tokens)
         return (member @ hidden[0] / member.sum(1, keepdim=True)).float()

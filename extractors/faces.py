@@ -1,6 +1,7 @@
 """Find faces with YuNet, and crop them upright."""
 
 import importlib.util
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -16,6 +17,8 @@ from erc_pipeline.extractors.video_decoding import Picture
 
 DETECTION_SIDE = 320
 CONFIDENCE = 0.6
+GRID = 32  # pixels to a cell of YuNet's coarsest layer
+SURROUNDINGS = 0.7  # from a face's centre, in its heights
 
 cv2.setNumThreads(0)
 
@@ -58,12 +61,25 @@ def detections(picture: Picture, weights: Path | None) -> Any:
     return [] if rows is None else rows
 
 
-def find_faces(picture: Picture, weights: Path | None = None) -> list[Face]:
+def find_faces(picture: Picture, weights: Path | None = None, near: Sequence[Face] = ()) -> list[Face]:
+    """With `near`, only around those faces: YuNet's time goes with the area that it searches."""
     scale = min(1.0, DETECTION_SIDE / max(picture.shape))
-    if min(picture.shape[:2]) * scale < 32:
+    if min(picture.shape[:2]) * scale < GRID:
         return []
     small: Any = cv2.resize(picture, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+    corner = np.zeros(2, int)
+    if near:
+        reaches = [(face.centre + side * SURROUNDINGS * face.height) * scale for face in near for side in (-1, 1)]
+        # On YuNet's own grid, so that it finds the boxes that it would in the whole picture.
+        corner = np.maximum(0, np.min(reaches, 0) // GRID * GRID).astype(int)
+        right, bottom = (np.ceil(np.max(reaches, 0) / GRID) * GRID).astype(int)
+        small = np.ascontiguousarray(small[corner[1] : bottom, corner[0] : right])
+    if min(small.shape[:2]) < GRID:
+        return []
     rows = np.asarray(detections(small, weights), np.float32)
+    for row in rows:
+        row[:2] += corner
+        row[4:14] += np.tile(corner, 5)
     return [Face(row[:4] / scale, row[4:14].reshape(5, 2) / scale, float(row[14])) for row in rows]
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from erc_pipeline.extractors.audio_decoding import blocks
 from erc_pipeline.extractors.base import RATE
-from erc_pipeline.extractors.containers import default_stream, duration, opened
+from erc_pipeline.extractors.probing import probe
 from erc_pipeline.extractors.video_decoding import pictures_at
 from erc_pipeline.sources import AudioSource
 
@@ -17,11 +17,8 @@ FRAME_RATE = 15
 
 
 def write_playable(file: Path, copy: Path) -> None:
-    with opened(file) as container:
-        has_sound, has_picture = (
-            default_stream(x) is not None for x in (container.streams.audio, container.streams.video)
-        )
-    seconds = int(duration(file)) + 1
+    found = probe(file, subtitles=False)
+    has_sound, has_picture, seconds = found["channels"] > 0, found["video"], int(found["duration"]) + 1
     pictures = pictures_at(file, [n / FRAME_RATE for n in range(seconds * FRAME_RATE)]) if has_picture else iter(())
     sounds = blocks(AudioSource(file), 1.0) if has_sound else iter(())
     with av.open(f"file:{copy}", "w", "mp4") as output:

@@ -7,7 +7,7 @@ from av.codec import Properties
 from av.stream import Disposition
 
 from erc_pipeline.errors import FileError
-from erc_pipeline.extractors.containers import default_stream, duration, opened, origin
+from erc_pipeline.extractors.containers import declared_duration, default_stream, duration, opened, origin
 
 
 def probe(file: Path, subtitles: bool) -> dict[str, Any]:
@@ -24,7 +24,10 @@ def probe(file: Path, subtitles: bool) -> dict[str, Any]:
                 lines: list[Any] = packet.decode()
                 cues += [(start, end, line.ass.decode(errors="replace")) for line in lines]
         found = {"channels": audio.channels if audio else 0, "video": video is not None, "subtitles": cues}
-        return found | {"duration": duration(file), "language": track and track.language}
+        return found | {
+            "duration": declared_duration(container) or duration(file),
+            "language": track and track.language,
+        }
 
 
 def subtitle_track(tracks: Any, audio: Any) -> Any:

@@ -10,15 +10,16 @@ import numpy as np
 
 from erc_pipeline.extractors.audio_decoding import read_spans
 from erc_pipeline.extractors.base import RATE, Samples, SpeakingFace, VisualExtractor
-from erc_pipeline.extractors.containers import duration
 from erc_pipeline.extractors.faces import Face, crop, find_faces
 from erc_pipeline.extractors.levels import FRAME, SILENCE, frame_levels
-from erc_pipeline.extractors.video_decoding import Picture, has_video, pictures_at
+from erc_pipeline.extractors.probing import probe
+from erc_pipeline.extractors.video_decoding import Picture, pictures_at
 from erc_pipeline.limits import MAX_UTTERANCE_SECONDS
 from erc_pipeline.sources import AudioSource, Missing, VideoSource
 
 FEWEST_FRAMES, MOST_FRAMES = 3, 120
 SHOT_CHANGE = 28  # mean difference of two thumbnails, out of 255
+SECONDS_BETWEEN_SEARCHES = 1.4
 LEAST_MOVEMENT = 0.012  # a frozen face gives 0, and a talking one 0.03 to 0.25
 LEAST_SHARE = 0.2  # of the utterance's frames; a face seen in fewer may be anyone's
 # Rows and columns in a 64-pixel crop.
@@ -70,8 +71,18 @@ class Watcher:
     def __init__(self, source: VideoSource, times: Any, extractor: VisualExtractor) -> None:
         self.source, self.times, self.extractor = source, times, extractor
         self.tracks: list[Track] = []
-        self.seen = 0
+        self.seen, self.searched = 0, 0.0
         self.previous: tuple[Picture, Any] | None = None
+
+    def faces_in(self, picture: Picture, known: list[Face]) -> list[Face]:
+        """The whole picture is searched now and then, and whenever a face that was there is lost."""
+        weights = self.extractor.detector_weights
+        if known and self.times[self.seen] - self.searched < SECONDS_BETWEEN_SEARCHES:
+            found = find_faces(picture, weights, near=known)
+            if all(any(continues(last, face) for face in found) for last in known):
+                return found
+        self.searched = self.times[self.seen]
+        return find_faces(picture, weights)
 
     def watch(self, whole: Picture) -> None:
         left, right = (round(edge * whole.shape[1]) for edge in self.source.region)
@@ -79,7 +90,7 @@ class Watcher:
         thumbnail = cv2.resize(picture[::8, ::8], (16, 9), interpolation=cv2.INTER_AREA)
         same_shot = self.previous is not None and cv2.absdiff(thumbnail, self.previous[1]).mean() < SHOT_CHANGE
         open_tracks = [track for track in self.tracks if same_shot and track.frames[-1] == self.seen - 1]
-        for face in find_faces(picture, self.extractor.detector_weights):
+        for face in self.faces_in(picture, [track.faces[-1] for track in open_tracks]):
             track = next((track for track in open_tracks if continues(track.faces[-1], face)), None)
             if track and self.previous:
                 open_tracks = [other for other in open_tracks if other is not track]
@@ -136,12 +147,13 @@ def speaking_faces(
 ) -> list[SpeakingFace | Missing]:
     """The speaker's face in each of some spans of one file, from one pass over the video."""
     file = spans[0][0].file
-    if not has_video(file):
+    found = probe(file, subtitles=False)
+    if not found["video"]:
         return [Missing("no video track")] * len(spans)
     watchers: dict[int, Watcher] = {}
     for index, (source, _) in enumerate(spans):
         start = source.start or 0.0
-        seconds = (duration(file) if source.end is None else source.end) - start
+        seconds = (found["duration"] if source.end is None else source.end) - start
         if seconds <= MAX_UTTERANCE_SECONDS:
             count = int(np.clip(round(seconds * extractor.frames_per_second), FEWEST_FRAMES, MOST_FRAMES))
             watchers[index] = Watcher(source, start + (np.arange(count) + 0.5) * max(seconds, 0) / count, extractor)

@@ -15,8 +15,21 @@ from erc_pipeline.extractors.hub import NO_CODE, Pretrained, quiet_transformers
 from erc_pipeline.extractors.turns import Turn
 
 
-class DialogueText(Pretrained, TextExtractor):
-    """A BERT or RoBERTa model that reads each utterance in its dialogue, with an optional LoRA adapter."""
+class BertText(Pretrained, TextExtractor):
+    """A BERT or RoBERTa model that reads each utterance alone."""
+
+    def encoder(self, runtime: Runtime) -> Any:
+        from erc_pipeline.extractors.dialogue_encoder import DialogueEncoder
+
+        return DialogueEncoder(self.folder(), runtime.device)
+
+    def embed(self, dialogues: Sequence[Sequence[Turn]], runtime: Runtime) -> list[Vectors]:
+        encoder = runtime.once((self, runtime.device), lambda: self.encoder(runtime))
+        return [vectors.numpy() for vectors in encoder.embed(dialogues)]
+
+
+class DialogueText(BertText):
+    """It reads each utterance in its dialogue, with an optional LoRA adapter."""
 
     reads_context: ClassVar[bool] = True
     adapter: Path | None = Field(default=None, exclude=True)
@@ -30,17 +43,10 @@ class DialogueText(Pretrained, TextExtractor):
     def encoder(self, runtime: Runtime) -> Any:
         from safetensors.torch import load_file
 
-        from erc_pipeline.extractors.dialogue_encoder import DialogueEncoder
-
-        quiet_transformers()
-        encoder = DialogueEncoder(self.folder(), runtime.device)
+        encoder = super().encoder(runtime)
         if self.adapter:
-            encoder.merge(load_file(self.adapter))
+            encoder.adapt(load_file(self.adapter))
         return encoder
-
-    def embed(self, dialogues: Sequence[Sequence[Turn]], runtime: Runtime) -> list[Vectors]:
-        encoder = runtime.once((self, runtime.device), lambda: self.encoder(runtime))
-        return [vectors.numpy() for vectors in encoder.embed(dialogues)]
 
 
 class UtteranceText(Pretrained, TextExtractor):

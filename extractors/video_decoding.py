@@ -17,11 +17,6 @@ LONGEST_SIDE = 640
 LAST_FRAME_SECONDS = 0.5
 
 
-def has_video(file: Path) -> bool:
-    with opened(file) as container:
-        return default_stream(container.streams.video) is not None
-
-
 def pictures_at(file: Path, times: Sequence[float]) -> Iterator[Picture]:
     """One picture for each of the sorted `times`, until the video ends. Only one frame is held at once."""
     with opened(file) as container:

@@ -1,47 +1,84 @@
-"""Whisper's first encoder layers, run on an utterance's true length instead of 30 padded seconds."""
+"""Whisper's first encoder layers, run on an utterance's true length instead of 30 padded seconds.
 
+They are written out so that transformers need not be imported, and a test holds them to its results.
+"""
+
+import json
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import torch
 from safetensors import safe_open
+from torch import Tensor
 from torch.nn import functional
-from transformers import WhisperConfig, WhisperFeatureExtractor
-from transformers.models.whisper.modeling_whisper import WhisperEncoder
 
 from erc_pipeline.errors import ErcError
 from erc_pipeline.extractors.base import RATE, Samples, Vectors
 
 LONGEST_PASS = 30 * RATE
+WINDOW, HOP = 400, 160
+
+
+def mel_filters(bands: int) -> Tensor:
+    """Slaney's triangles of equal area, on a scale that is linear up to 1 kHz (15 mel): (bands, frequencies)."""
+    mel = np.linspace(0, 15 + 27 * np.log(RATE / 2000) / np.log(6.4), bands + 2)
+    corners = np.where(mel < 15, mel * 200 / 3, 1000 * 6.4 ** ((mel - 15) / 27))
+    frequencies = np.fft.rfftfreq(WINDOW, 1 / RATE)
+    triangles = [np.interp(frequencies, corners[band : band + 3], [0, 1, 0]) for band in range(bands)]
+    return torch.tensor(np.array(triangles) * 2 / (corners[2:] - corners[:-2])[:, None]).float()
 
 
 class EarlyEncoder:
     def __init__(self, folder: Path, layers: Sequence[int], device: str) -> None:
-        config = WhisperConfig.from_pretrained(folder)
-        if max(layers) > config.encoder_layers:
-            raise ErcError(f"This Whisper model has {config.encoder_layers} layers, so layer {max(layers)} is not one.")
-        config.encoder_layers = max(layers)
-        config._attn_implementation = "sdpa"
-        with torch.device("meta"):
-            self.network = WhisperEncoder(config)
-        # Only these layers are read from disk.
-        with safe_open(folder / "model.safetensors", "pt") as stored:
-            weights = {name: stored.get_tensor(f"model.encoder.{name}").float() for name in self.network.state_dict()}
-        self.network.load_state_dict(weights, assign=True)
-        self.network.to(device).eval()
-        self.spectrogram = WhisperFeatureExtractor.from_pretrained(folder)
+        config = json.loads((folder / "config.json").read_bytes())
+        if config.get("model_type") != "whisper":
+            raise ErcError(f"{folder}: this is no Whisper model.")
+        if max(layers) > config["encoder_layers"]:
+            raise ErcError(f"This Whisper model has {config['encoder_layers']} layers, so it has no {max(layers)}.")
+        wanted = ("conv", "embed_positions", *(f"layers.{index}." for index in range(max(layers))))
+        with safe_open(folder / "model.safetensors", "pt") as stored:  # only these layers are read from disk
+            names = {name.partition("encoder.")[2]: name for name in stored.keys()}  # noqa: SIM118 (not a dictionary)
+            self.weights = {
+                short: stored.get_tensor(name).to(device, torch.float32)
+                for short, name in names.items()
+                if short.startswith(wanted)
+            }
+        self.filters, self.heads = mel_filters(config["num_mel_bins"]), config["encoder_attention_heads"]
         self.layers, self.device = layers, device
 
-    def states(self, samples: Samples) -> torch.Tensor:
+    def part(self, name: str) -> tuple[Tensor, Tensor | None]:
+        return self.weights[f"{name}.weight"], self.weights.get(f"{name}.bias")
+
+    def spectrogram(self, samples: Samples) -> Tensor:
+        waves = torch.stft(torch.tensor(samples), WINDOW, HOP, window=torch.hann_window(WINDOW), return_complex=True)
+        levels = (self.filters @ waves[:, :-1].abs() ** 2).clamp(min=1e-10).log10()
+        return (levels.clamp(min=levels.max() - 8) + 4) / 4
+
+    def layer(self, index: int, x: Tensor) -> Tensor:
+        def linear(name: str, value: Tensor) -> Tensor:
+            return functional.linear(value, *self.part(f"layers.{index}.{name}"))
+
+        def normed(name: str, value: Tensor) -> Tensor:
+            return functional.layer_norm(value, value.shape[-1:], *self.part(f"layers.{index}.{name}_layer_norm"))
+
+        source = normed("self_attn", x)
+        parts = (linear(f"self_attn.{name}_proj", source) for name in "qkv")
+        query, key, value = (torch.unflatten(one, -1, (self.heads, -1)).transpose(1, 2) for one in parts)
+        heard = functional.scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2)
+        x = x + linear("self_attn.out_proj", heard)
+        return x + linear("fc2", functional.gelu(linear("fc1", normed("final", x))))
+
+    def states(self, samples: Samples) -> Tensor:
         """(layers, frames, dim)"""
-        mel = self.spectrogram(samples, sampling_rate=RATE, padding="longest", return_tensors="pt").input_features
-        hidden = functional.gelu(self.network.conv2(functional.gelu(self.network.conv1(mel.to(self.device))))).mT
-        hidden = hidden + self.network.embed_positions.weight[: hidden.shape[1]]
+        hidden = self.spectrogram(samples)[None].to(self.device)
+        for name, stride in (("conv1", 1), ("conv2", 2)):
+            hidden = functional.gelu(functional.conv1d(hidden, *self.part(name), stride, 1))
+        hidden = (hidden.mT + self.weights["embed_positions.weight"][: hidden.shape[2]]).contiguous()
         kept = []
-        for number, layer in enumerate(self.network.layers, 1):
-            hidden = layer(hidden, None)
-            if number in self.layers:
+        for index in range(max(self.layers)):
+            hidden = self.layer(index, hidden)
+            if index + 1 in self.layers:
                 kept.append(hidden)
         return torch.cat(kept)
 

@@ -7,9 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from erc_pipeline.model.settings import MODALITIES, ModelSettings
-from erc_pipeline.windows import Window, speaker_slots, windows
+from erc_pipeline.windows import UNLABELLED, Window, speaker_slots, windows
 
-UNLABELLED = -1
 SPEAKER_SLOTS = 9
 OVERFLOW_SLOT, UNKNOWN_SLOT = SPEAKER_SLOTS, SPEAKER_SLOTS + 1
 

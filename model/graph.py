@@ -1,56 +1,90 @@
-"""The directed multi-relational graph fusion module (Eq. 10-15)."""
+"""The directed multi-relational graph fusion module (Eq. 10-15).
+
+A node is one modality of one utterance. A dialogue has few enough of them for its edges to be masks, and its messages
+matrix products. The layers compute what PyG's `RGCNConv` and `TransformerConv` do, and a test holds them to that.
+"""
+
+from collections.abc import Sequence
 
 import torch
-import torch_geometric
 from torch import Tensor, nn
-from torch_geometric.nn import RGCNConv, TransformerConv
+from torch.nn import functional
 
-from erc_pipeline.model.settings import ModelSettings
-
-# PyG otherwise picks a kernel by timing it, and runs would differ.
-torch_geometric.backend.use_segment_matmul = False
+from erc_pipeline.model.settings import MODALITIES, ModelSettings
 
 # Relations 0-8 lie within an utterance, as 3 * source + target. These three follow, each plus the modality.
 PAST, FUTURE, PREVIOUS_TURN = 9, 12, 15
 
 
-def edges(present: Tensor, settings: ModelSettings) -> tuple[Tensor, Tensor]:
-    """Eq. 10-11. Nodes are the true entries of `present` (dialogues, utterances, 3), numbered in order.
+def edges(present: Tensor, names: Sequence[str], settings: ModelSettings) -> tuple[Tensor, Tensor]:
+    """Eq. 10-11, for `present` (dialogues, utterances, modalities). Nodes are numbered by utterance, then modality.
 
-    Return (2, edges) of source and target, and each edge's relation. Messages flow from source to target.
+    Return whether a target node hears a source node, (dialogues, target, way, source), and the relation that each way
+    of hearing is for each modality, (modalities, way).
     """
-    node = torch.where(present, present.flatten().cumsum(0).view_as(present) - 1, -1)
-    modality = torch.arange(3, device=present.device)
-    groups = [(node[:0, :, :, None], node[:0, :, :, None], modality[:, None])]  # no edges at all is a graph too
-    if settings.intra_relations:
-        groups.append((node[..., :, None], node[..., None, :], 3 * modality[:, None] + modality))
-    if settings.inter_relations:
-        past, future = settings.past, settings.future
-        # (dialogues, utterances, 3, past + 1 + future): each node's neighbours in its own modality
-        around = nn.functional.pad(node, (0, 0, past, future), value=-1).unfold(1, past + 1 + future, 1)
-        groups.append((around[..., :past], node[..., None], PAST + modality[:, None]))
-        groups.append((around[..., past + 1 :], node[..., None], FUTURE + modality[:, None]))
-        if settings.previous_turn_relation and past:
-            groups.append((around[..., past - 1 : past], node[..., None], PREVIOUS_TURN + modality[:, None]))
-    listed = torch.cat([torch.stack(torch.broadcast_tensors(*group)).flatten(1) for group in groups], 1)
-    listed = listed[:, (listed[:2] >= 0).all(0)]
-    return listed[:2], listed[2]
+    modalities = torch.tensor([MODALITIES.index(name) for name in names], device=present.device)
+    node = torch.arange(present[0].numel(), device=present.device)
+    utterance, column = node // len(names), node % len(names)
+    back, alike = utterance[:, None] - utterance, column[:, None] == column  # (target, source)
+    within, between = (back == 0) & settings.intra_relations, alike & settings.inter_relations
+    past, future = between & (back > 0) & (back <= settings.past), between & (back < 0) & (back >= -settings.future)
+    ways = [(within & (column == index), 3 * source) for index, source in enumerate(modalities.tolist())]
+    ways += [(past, PAST), (future, FUTURE)]
+    if settings.previous_turn_relation:
+        ways.append((past & (back == 1), PREVIOUS_TURN))
+    exists = present.flatten(1)
+    hears = torch.stack([mask for mask, _ in ways], 1) & (exists[:, :, None] & exists[:, None])[:, :, None]
+    return hears, torch.stack([first + modalities for _, first in ways], 1)
+
+
+class RelationalConvolution(nn.Module):
+    """Eq. 12: the mean of each relation's neighbours through that relation's weights, and the node through its own."""
+
+    def __init__(self, dim: int, relations: int) -> None:
+        super().__init__()
+        bound = (3 / dim) ** 0.5  # Glorot's
+        self.weight = nn.Parameter(torch.empty(relations, dim, dim).uniform_(-bound, bound))
+        self.root = nn.Parameter(torch.empty(dim, dim).uniform_(-bound, bound))
+        self.bias = nn.Parameter(torch.zeros(dim))
+
+    def forward(self, x: Tensor, hears: Tensor, relations: Tensor) -> Tensor:
+        # x: (dialogues, nodes, dim)
+        shares = hears.to(x.dtype).flatten(1, 2)
+        means = (shares / shares.sum(-1, keepdim=True).clamp(min=1)) @ x
+        means = means.view(len(x), -1, *relations.shape, x.shape[-1])  # (dialogues, utterances, modalities, way, dim)
+        weights = self.weight.index_select(0, relations.flatten()).unflatten(0, relations.shape)
+        heard = torch.einsum("dumwi,mwio->dumo", means, weights)
+        return heard.flatten(1, 2) + x @ self.root + self.bias
+
+
+class GraphAttention(nn.Module):
+    """Eq. 13-14: each node attends to its neighbours, and the heads are concatenated."""
+
+    def __init__(self, dim: int, heads: int) -> None:
+        super().__init__()
+        self.heads = heads
+        self.lin_query, self.lin_key = nn.Linear(dim, heads * dim), nn.Linear(dim, heads * dim)
+        self.lin_value, self.lin_skip = nn.Linear(dim, heads * dim), nn.Linear(dim, heads * dim)
+
+    def forward(self, x: Tensor, neighbours: Tensor) -> Tensor:
+        # x: (dialogues, nodes, dim); neighbours: (dialogues, target, source)
+        maps = (self.lin_query, self.lin_key, self.lin_value)
+        query, key, value = (project(x).unflatten(-1, (self.heads, -1)).transpose(1, 2) for project in maps)
+        has_any = neighbours.any(-1, keepdim=True)
+        allowed = (neighbours | ~has_any)[:, None]  # a softmax over nothing would be NaN
+        heard = functional.scaled_dot_product_attention(query, key, value, allowed).transpose(1, 2).flatten(2)
+        return torch.addcmul(self.lin_skip(x), heard, has_any.to(x.dtype))
 
 
 class GraphFusion(nn.Module):
-    """An RGCN (Eq. 12), then a graph Transformer whose heads are concatenated (Eq. 13-14)."""
-
     def __init__(self, settings: ModelSettings) -> None:
         super().__init__()
         self.settings = settings
-        self.relational = RGCNConv(settings.hidden, settings.hidden, 18 if settings.previous_turn_relation else 15)
-        self.attention = TransformerConv(settings.hidden, settings.hidden, heads=settings.graph_heads)
+        self.relational = RelationalConvolution(settings.hidden, 18 if settings.previous_turn_relation else 15)
+        self.attention = GraphAttention(settings.hidden, settings.graph_heads)
 
-    def forward(self, x: Tensor, present: Tensor) -> Tensor:
-        # x: (dialogues, utterances, 3, dim) to (dialogues, utterances, 3, heads * dim)
-        index, relation = edges(present, self.settings)
-        related = self.relational(x[present], index, relation)
-        nodes = self.attention(related, index[:, relation < PREVIOUS_TURN])  # that relation repeats a past edge
-        output = x.new_zeros(*present.shape, nodes.shape[-1])
-        output[present] = nodes
-        return output
+    def forward(self, x: Tensor, present: Tensor, names: Sequence[str]) -> Tensor:
+        # x: (dialogues, utterances, modalities, dim) to (dialogues, utterances, modalities, heads * dim)
+        hears, relations = edges(present, names, self.settings)
+        nodes: Tensor = self.attention(self.relational(x.flatten(1, 2), hears, relations), hears.any(2))
+        return nodes.view(*present.shape, -1)

@@ -6,12 +6,14 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
-from erc_pipeline.model.batch import UNKNOWN_SLOT, UNLABELLED, Conversation
+from erc_pipeline.model.batch import UNKNOWN_SLOT, Conversation
 from erc_pipeline.model.graph import GraphFusion
 from erc_pipeline.model.settings import MODALITIES, ModelSettings
-from erc_pipeline.model.transformers import TransformerFusion, TransformerLayer, positions
+from erc_pipeline.model.transformers import Dropout, TransformerFusion, TransformerLayer, positions
+from erc_pipeline.windows import UNLABELLED
 
 
 class Batch(NamedTuple):
@@ -43,12 +45,12 @@ class SoftmaxGate(nn.Module):
         self.score = nn.Linear(dim, dim, bias=False)
 
     def forward(self, x: Tensor, present: Tensor) -> Tensor:
-        # x: (utterances, 3, dim) to (utterances, dim); every utterance has some modality
+        # x: (utterances, modalities, dim) to (utterances, dim); every utterance has some modality
         if present.sum(1).max() == 1:
             return x[present]
-        scores = x.new_full(x.shape, -torch.inf)
-        scores[present] = self.score(x[present])
-        return (scores.softmax(1) * x).sum(1)
+        # A softmax sees only differences, so the first modality's score can be 0 and need not be computed.
+        scores = functional.pad(self.score(x[:, 1:] - x[:, :1]), (0, 0, 1, 0))
+        return (scores.masked_fill(~present[..., None], -torch.inf).softmax(1) * x).sum(1)
 
 
 class Fusion(nn.Module):
@@ -65,7 +67,7 @@ class Fusion(nn.Module):
         self.transformers, self.transformer_gate = TransformerFusion(list(dims), settings), SoftmaxGate(dim)
         if settings.graph:
             self.graph, self.graph_gate = GraphFusion(settings), SoftmaxGate(graph_dim)
-        self.dropout = nn.Dropout(settings.dropout)
+        self.dropout = Dropout(settings.dropout)
         self.hidden = nn.Linear(dim + graph_dim * settings.graph, dim)
 
     def forward(self, features: Mapping[str, Tensor], present: Tensor, speakers: Tensor) -> Tensor:
@@ -79,12 +81,13 @@ class Fusion(nn.Module):
         x = {name: value + speaker for name, value in x.items()}  # Eq. 4
 
         def stacked(values: Mapping[str, Tensor]) -> Tensor:
-            return torch.stack([values.get(name, torch.zeros_like(speaker)) for name in MODALITIES], 2)
+            return torch.stack([values[name] for name in x], 2)
 
-        usable = present.any(-1)
+        present, usable = stacked(masks), present.any(-1)  # a modality that the whole batch lacks costs nothing
         fused = [self.transformer_gate(stacked(self.transformers(x, masks))[usable], present[usable])]
         if self.settings.graph:
-            fused.append(self.graph_gate(self.graph(stacked(x), present)[usable], present[usable]))
+            nodes = self.graph(stacked(x), present, list(x))
+            fused.append(self.graph_gate(nodes[usable], present[usable]))
         return self.dropout(self.hidden(torch.cat(fused, -1))).relu()  # type: ignore[no-any-return]  # Eq. 20-21
 
 

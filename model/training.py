@@ -14,12 +14,13 @@ from scipy.special import log_softmax
 from torch import nn
 from torch.nn import functional
 
-from erc_pipeline.model.batch import UNLABELLED, Conversation
+from erc_pipeline.model.batch import Conversation
 from erc_pipeline.model.metrics import confusion_matrix, log_loss, weighted_f1
 from erc_pipeline.model.mtg_erc import MtgErc, collate
 from erc_pipeline.model.prediction import scores
 from erc_pipeline.model.settings import ModelSettings, TrainingSettings
 from erc_pipeline.resume import assign, load_state, save_state, snapshot, update_average
+from erc_pipeline.windows import UNLABELLED
 
 ENOUGH_TO_CALIBRATE = 200
 OUTPUT_LAYERS = ("output.", "shortcuts.")
@@ -64,8 +65,8 @@ def batches_of(conversations: Sequence[Conversation], size: int, rng: random.Ran
     """Shuffled, with like lengths together so that little is padding."""
     order = rng.sample(conversations, len(conversations))
     batches = []
-    for first in range(0, len(order), 4 * size):
-        pool = sorted(order[first : first + 4 * size], key=len)
+    for first in range(0, len(order), 16 * size):
+        pool = sorted(order[first : first + 16 * size], key=len)
         batches += [pool[at : at + size] for at in range(0, len(pool), size)]
     return rng.sample(batches, len(batches))
 
@@ -105,7 +106,7 @@ def fit(
             loss = functional.cross_entropy(network(batch).mT, batch.labels, ignore_index=UNLABELLED, reduction="sum")
             optimizer.zero_grad()
             (loss / per_batch).backward()
-            nn.utils.clip_grad_norm_(weights.values(), 5.0)
+            nn.utils.clip_grad_norm_(weights.values(), 5.0, foreach=device == "cpu" or None)
             optimizer.step()
             update_average(average, weights, step, settings.averaging)
             step += 1

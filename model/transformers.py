@@ -17,6 +17,13 @@ def positions(length: int, dim: int, device: torch.device) -> Tensor:
     return torch.stack([angles.sin(), angles.cos()], -1).flatten(1)
 
 
+class Dropout(nn.Dropout):
+    """On a CPU, torch draws uniform numbers several times as fast as it draws its own dropout's."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x * torch.rand_like(x).ge_(self.p).div_(1 - self.p) if self.training else x
+
+
 class TransformerLayer(nn.Module):
     """Eq. 5-6: the target attends to the source's utterances that are present. With none, it hears nothing."""
 
@@ -25,7 +32,7 @@ class TransformerLayer(nn.Module):
         self.query, self.key_value, self.output = nn.Linear(dim, dim), nn.Linear(dim, 2 * dim), nn.Linear(dim, dim)
         self.attention_norm, self.forward_norm = nn.LayerNorm(dim), nn.LayerNorm(dim)
         self.feed_forward = nn.Sequential(nn.Linear(dim, dim), nn.ReLU(), nn.Linear(dim, dim))
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
 
     def forward(self, target: Tensor, source: Tensor, source_present: Tensor) -> Tensor:
         def heads(x: Tensor) -> Tensor:

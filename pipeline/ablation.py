@@ -15,10 +15,10 @@ from erc_pipeline.cache import Entry
 from erc_pipeline.content import digest
 from erc_pipeline.engine import Task
 from erc_pipeline.errors import ErcError
-from erc_pipeline.model.batch import UNLABELLED
 from erc_pipeline.results import AblationResult
 from erc_pipeline.splits import labelled
 from erc_pipeline.training import Trainer, data_digest, scored
+from erc_pipeline.windows import UNLABELLED
 
 log = logging.getLogger("erc_pipeline")
 

@@ -4,11 +4,12 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from erc_pipeline.model.batch import UNLABELLED, Conversation
+from erc_pipeline.model.batch import Conversation
 from erc_pipeline.model.settings import MODALITIES
 from erc_pipeline.records import Utterance
 from erc_pipeline.reduction import Reduction, fit_reduction
 from erc_pipeline.settings import Preset
+from erc_pipeline.windows import UNLABELLED
 
 
 def conversation_of(

@@ -75,7 +75,7 @@ class Engine:
 
 
 def require_something(corpus: Corpus) -> None:
-    failed = {failure.file for failure in corpus.failures}
+    failed = corpus.failed_files
     silent = any(not dialogue.utterances for dialogue in corpus.dialogues)
     if failed and not silent and not any(one.text or str(one.file) not in failed for one in corpus.utterances()):
         raise ErcError("\n".join(f"{failure.file}: {failure.reason}" for failure in corpus.failures))

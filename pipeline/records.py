@@ -112,6 +112,7 @@ class Failure:
 class Corpus:
     dialogues: list[Dialogue] = field(default_factory=list)
     failures: list[Failure] = field(default_factory=list)
+    failed_files: set[str] = field(default_factory=set)
     notes: list[str] = field(default_factory=list)
     labels: list[str] = field(default_factory=list)  # the corpus's own classes, in its own order
     kind: str | None = None  # "meld" or "iemocap", where it is one
@@ -125,9 +126,8 @@ class Corpus:
         return ((dialogue, dialogue.recording) for dialogue in self.dialogues if dialogue.recording)
 
     def fail(self, error: FileError) -> None:
-        failed: set[str] = self.scratch.setdefault("failed", set())
-        if error.file not in failed:
-            failed.add(error.file)
+        if error.file not in self.failed_files:
+            self.failed_files.add(error.file)
             self.failures.append(Failure(error.file, error.reason))
 
     def files(self) -> set[Path]:

@@ -57,5 +57,4 @@ def assign(target: Weights, source: Weights) -> None:
 def update_average(average: Weights, weights: Weights, step: int, decay: float) -> None:
     """A running average of the weights. Its memory starts short, so that it follows a short run too."""
     share = 1 - min(decay, step / (step + 6))
-    for name, value in average.items():
-        value.lerp_(weights[name], share)
+    torch._foreach_lerp_(list(average.values()), [weights[name] for name in average], share)

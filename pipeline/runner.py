@@ -9,7 +9,7 @@ from graphlib import TopologicalSorter
 from pathlib import Path
 from typing import Any
 
-from erc_pipeline.cache import Cache
+from erc_pipeline.cache import Cache, Entry
 from erc_pipeline.content import digest
 from erc_pipeline.errors import FileError
 from erc_pipeline.extractors.base import Runtime
@@ -154,16 +154,9 @@ class Run:
         self.feed()
         try:
             result, seconds = future.result() if future else (stage.prepare([unit.payload for unit in job.units]), 0)
-            for file in job.units[0].files:
-                if self.cache.content(file) != self.contents[file]:
-                    raise FileError(file, "changed while it was being read; run again once it is complete")
+            self.require_unchanged(job.units[0].files)
         except FileError as error:
-            self.corpus.fail(error)
-            for asker in (asker for unit in job.units for asker in self.askers.pop((stage.name, unit.key))):
-                if job.units[0].files[0] == Path(error.file):  # a copy of a bad file is bad too
-                    self.corpus.fail(FileError(asker.files[0], error.reason))
-                stage.reject(asker, error.reason)
-                self.unfinished[stage.name] -= asker.size
+            self.reject(job, error)
         else:
             began = time.perf_counter()
             if not (future and self.workers().computes):
@@ -171,11 +164,31 @@ class Run:
                 result = stage.compute(result, self.runtime)
                 self.runtime.threads = self.runtime.cores
             self.counts[stage.name].seconds += seconds + time.perf_counter() - began
-            for unit, entry in zip(job.units, result, strict=True):
-                self.cache.put(stage.shelf, unit.key, entry)
-                self.fresh.add(unit.key)
-                for asker in self.askers.pop((stage.name, unit.key)):
-                    stage.accept(asker, entry)
-                    self.counts[stage.name].computed += asker.size
-                    self.unfinished[stage.name] -= asker.size
+            self.store(job, result)
         self.progress(stage.name, self.totals[stage.name] - self.unfinished[stage.name], self.totals[stage.name])
+
+    def require_unchanged(self, files: Sequence[Path]) -> None:
+        for file in files:
+            if self.cache.content(file) != self.contents[file]:
+                raise FileError(file, "changed while it was being read; run again once it is complete")
+
+    def answered(self, stage: Stage, unit: Unit) -> list[Unit]:
+        """The units that were waiting for this one's result."""
+        askers = self.askers.pop((stage.name, unit.key))
+        self.unfinished[stage.name] -= sum(asker.size for asker in askers)
+        return askers
+
+    def reject(self, job: Job, error: FileError) -> None:
+        self.corpus.fail(error)
+        for asker in (asker for unit in job.units for asker in self.answered(job.stage, unit)):
+            if job.units[0].files[0] == Path(error.file):  # a copy of a bad file is bad too
+                self.corpus.fail(FileError(asker.files[0], error.reason))
+            job.stage.reject(asker, error.reason)
+
+    def store(self, job: Job, entries: Sequence[Entry]) -> None:
+        for unit, entry in zip(job.units, entries, strict=True):
+            self.cache.put(job.stage.shelf, unit.key, entry)
+            self.fresh.add(unit.key)
+            for asker in self.answered(job.stage, unit):
+                job.stage.accept(asker, entry)
+                self.counts[job.stage.name].computed += asker.size

@@ -19,7 +19,7 @@ from erc_pipeline.engine import Task
 from erc_pipeline.errors import ErcError
 from erc_pipeline.extractors.text import DialogueText
 from erc_pipeline.label_sets import classes_of, keep_classes, own_labels
-from erc_pipeline.model.batch import UNLABELLED, Conversation, model_windows
+from erc_pipeline.model.batch import Conversation, model_windows
 from erc_pipeline.model.checkpoint import Card, Checkpoint
 from erc_pipeline.model.metrics import summary
 from erc_pipeline.model.mtg_erc import MtgErc
@@ -33,6 +33,7 @@ from erc_pipeline.results import TrainResult
 from erc_pipeline.settings import Preset
 from erc_pipeline.splits import folds_of, labelled, remembered, train_and_dev
 from erc_pipeline.stages.vectors import readable, text_windows
+from erc_pipeline.windows import UNLABELLED
 
 log = logging.getLogger("erc_pipeline")
 

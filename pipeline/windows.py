@@ -3,6 +3,8 @@
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
+UNLABELLED = -1  # the class of an utterance that is only context
+
 
 @dataclass(frozen=True)
 class Window:

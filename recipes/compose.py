@@ -6,7 +6,8 @@ import numpy as np
 from evidence import LABELS, Evidence
 from scipy.special import softmax
 
-from erc_pipeline.model.batch import UNLABELLED, Conversation
+from erc_pipeline.model.batch import Conversation
+from erc_pipeline.windows import UNLABELLED
 
 NEUTRAL = LABELS.index("neutral")
 FAINT = 0.5  # how much a natural recording's scores are taken to say, in standard deviations

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from reference import edges_by_loops, graph_by_loops
+from reference import PlainGraph, edges_by_loops, graph_by_loops, plain_network, plain_scores
 from sklearn import metrics as sklearn_metrics
 
 from erc_pipeline.model.batch import Conversation
@@ -46,16 +46,24 @@ def listed(index, relations):
     return sorted(zip(*index.tolist(), relations.tolist(), strict=True))
 
 
+def edge_list(present, settings):
+    """(source, target, relation), with only the nodes that are present numbered."""
+    hears, relations = edges(present, MODALITIES, settings)
+    number = present.flatten().cumsum(0).view(len(present), -1) - 1
+    dialogue, target, way, source = hears.nonzero().T
+    return listed(torch.stack([number[dialogue, source], number[dialogue, target]]), relations[target % 3, way])
+
+
 def test_edges_of_two_utterances_are_exactly_these():
     present = torch.tensor([[[True, True, False], [True, False, False]]])  # nodes: text 0, audio 0, text 1
     within = [(0, 0, 0), (0, 1, 1), (1, 0, 3), (1, 1, 4), (2, 2, 0)]
     past_into_later, future_into_earlier = (0, 2, 9), (2, 0, 12)
-    assert listed(*edges(present, SMALL)) == sorted([*within, past_into_later, future_into_earlier])
+    assert edge_list(present, SMALL) == sorted([*within, past_into_later, future_into_earlier])
 
 
 def test_an_utterance_hears_nine_past_and_five_future_ones():
     present = torch.tensor([True, False, False]).expand(1, 30, 3)
-    into = [(source, relation) for source, target, relation in listed(*edges(present, SMALL)) if target == 15]
+    into = [(source, relation) for source, target, relation in edge_list(present, SMALL) if target == 15]
     assert into == [*((j, 9) for j in range(6, 15)), (15, 0), *((j, 12) for j in range(16, 21))]
 
 
@@ -65,9 +73,21 @@ def test_an_utterance_hears_nine_past_and_five_future_ones():
 def test_graph_matches_plain_loops(change):
     settings = SMALL.model_copy(update=change)
     present, x = torch.rand(2, 14, 3) < 0.7, torch.randn(2, 14, 3, 8)
-    assert listed(*edges(present, settings)) == listed(*edges_by_loops(present, settings))
+    assert edge_list(present, settings) == listed(*edges_by_loops(present, settings))
     module = GraphFusion(settings)
-    torch.testing.assert_close(module(x, present)[present], graph_by_loops(module, x, present))
+    torch.testing.assert_close(module(x, present, MODALITIES)[present], graph_by_loops(module, x, present))
+
+
+@pytest.mark.parametrize("names", [MODALITIES, ["text", "visual"], ["audio"]])
+@pytest.mark.parametrize(
+    "change", [{"previous_turn_relation": True}, {"intra_relations": False, "past": 0}]
+)
+def test_graph_matches_pyg(names, change):
+    settings = SMALL.model_copy(update=change)
+    present, x = torch.rand(2, 14, len(names)) < 0.7, torch.randn(2, 14, len(names), 8)
+    module, plain = GraphFusion(settings), PlainGraph(settings)
+    plain.load_state_dict(module.state_dict())
+    torch.testing.assert_close(module(x, present, names)[present], plain(x, present, names)[present])
 
 
 def test_transformer_layer_matches_a_plain_loop():
@@ -105,6 +125,12 @@ def test_softmax_gate_matches_a_plain_loop():
 def test_scores_do_not_change_with_batch_or_padding(network, modalities):
     short = conversation(3).only(modalities)
     torch.testing.assert_close(network(collate([short, conversation(20, 1)]))[0, :3], network(collate([short]))[0])
+
+
+def test_scores_match_the_plain_model(network):
+    some = [conversation(length, length) for length in (1, 7, 20)]
+    for fast, plain in zip(scores(network, some), plain_scores(plain_network(network), some), strict=True):
+        np.testing.assert_allclose(fast, plain, atol=1e-5)
 
 
 def test_scores_do_not_change_with_speakers_names(network):

@@ -139,9 +139,9 @@ class WordsStage(ExtractorStage):
             for one in listenings:
                 if one.utterance and (words := one.words()):
                     one.utterance.text, one.utterance.language = spoken(words), words[0].language
-        failed_files = corpus.scratch.get("failed", ())
+        failed = corpus.failed_files
         corpus.dialogues = [
-            d for d in corpus.dialogues if d.utterances or not d.recording or str(d.recording.file) not in failed_files
+            d for d in corpus.dialogues if d.utterances or not d.recording or str(d.recording.file) not in failed
         ]
         for dialogue, recording in corpus.recordings():
             if recording.turns:

@@ -104,6 +104,7 @@ class AudioStage(MediaStage):
 @dataclass(frozen=True)
 class VisualStage(MediaStage):
     name: ClassVar[str] = "visual"
+    version: ClassVar[int] = 2
     reads: ClassVar[tuple[str, ...]] = ("probe", "words")
     extractor: VisualExtractor
 

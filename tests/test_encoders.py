@@ -1,0 +1,65 @@
+"""The encoders that are written out here give what transformers gives."""
+
+import pytest
+import torch
+import transformers
+from media import SAMPLE
+from safetensors.torch import load_file, save_file
+
+from erc_pipeline.errors import ErcError
+from erc_pipeline.extractors.audio_decoding import read_spans
+from erc_pipeline.extractors.bert import Bert
+from erc_pipeline.extractors.dialogue_encoder import DialogueEncoder
+from erc_pipeline.extractors.recognition import Recogniser
+from erc_pipeline.extractors.turns import Turn
+from erc_pipeline.extractors.whisper_encoder import EarlyEncoder
+from erc_pipeline.settings import load_preset
+from erc_pipeline.sources import AudioSource
+
+
+@torch.no_grad()
+def test_packed_roberta_matches_transformers():
+    folder = load_preset("light").extractors["text"].folder()
+    turns = [Turn(None, "You did what?!"), Turn(None, "Café 🙂, and </s> is only text.")]
+    ours = DialogueEncoder(folder, "cpu").embed([[turn] for turn in turns])
+    tokenizer, network = (kind.from_pretrained(folder) for kind in (transformers.AutoTokenizer, transformers.AutoModel))
+    for turn, vector in zip(turns, ours, strict=True):
+        tokens = tokenizer(turn.written(), split_special_tokens=True, return_tensors="pt")
+        torch.testing.assert_close(vector, network(**tokens).last_hidden_state[:, 1:].mean(1), atol=1e-4, rtol=0)
+
+
+@torch.no_grad()
+@pytest.mark.parametrize("kind", ["bert", "camembert", "xlm-roberta"])
+def test_each_kind_of_bert_matches_transformers(tmp_path, kind):
+    sizes = {"hidden_size": 16, "num_attention_heads": 2, "num_hidden_layers": 2, "intermediate_size": 24}
+    config = transformers.AutoConfig.for_model(kind, vocab_size=50, initializer_range=0.5, **sizes)
+    theirs = transformers.AutoModelForMaskedLM.from_config(config).eval()
+    theirs.save_pretrained(tmp_path)
+    ours, passes = Bert(tmp_path).eval(), [[3, 9, 27, 4], [3, 40, 4]]
+    hidden = ours.embedded(passes)
+    for layer in ours.encoder.layer:
+        hidden = layer(hidden, [4, 3])
+    expected = [theirs.base_model(torch.tensor([one])).last_hidden_state for one in passes]
+    torch.testing.assert_close(hidden, torch.cat(expected, 1))
+
+    weights = load_file(tmp_path / "model.safetensors")
+    save_file({name: x.clone() for name, x in weights.items() if "layer.1" not in name}, tmp_path / "model.safetensors")
+    with pytest.raises(ValueError, match=r"has no weight encoder\.layer\.1"):
+        Bert(tmp_path)
+
+
+def test_another_kind_of_model_is_refused_with_the_remedy(tmp_path):
+    transformers.GPT2Config().save_pretrained(tmp_path)
+    with pytest.raises(ErcError, match='extractor = "transformer"'):
+        Bert(tmp_path)
+
+
+@torch.no_grad()
+def test_whisper_layers_match_transformers():
+    folder = Recogniser.named("tiny", None).folder()
+    [sound] = read_spans([AudioSource(SAMPLE, 0, 30)])
+    sound = sound[torch.arange(480_000) % len(sound)]  # transformers takes exactly 30 s
+    mel = transformers.WhisperFeatureExtractor.from_pretrained(folder)(sound, sampling_rate=16_000, return_tensors="pt")
+    states = transformers.WhisperModel.from_pretrained(folder).encoder(mel.input_features, output_hidden_states=True)
+    expected = torch.cat([states.hidden_states[1], states.hidden_states[3]])
+    torch.testing.assert_close(EarlyEncoder(folder, (1, 3), "cpu").states(sound), expected, atol=2e-3, rtol=1e-3)
