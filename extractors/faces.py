@@ -17,6 +17,7 @@ from erc_pipeline.extractors.video_decoding import Picture
 
 DETECTION_SIDE = 320
 CONFIDENCE = 0.6
+USUAL_WIDTH, MOST_WIDENING = 0.8, 1.35  # a face's width over its height in FER2013; in profile it is far less
 GRID = 32  # pixels to a cell of YuNet's coarsest layer
 SURROUNDINGS = 0.7  # from a face's centre, in its heights
 
@@ -84,7 +85,7 @@ def find_faces(picture: Picture, weights: Path | None = None, near: Sequence[Fac
 
 
 def crop(picture: Any, face: Face, size: int) -> NDArray[np.uint8]:
-    """Level the eyes, and frame the face as FER2013 does: the box's height fills the crop."""
+    """Level the eyes, and frame the face as FER2013 does: its height fills the crop, and a narrow one is widened."""
     across, down = face.landmarks[1] - face.landmarks[0]
     # In profile the eyes nearly coincide, and their line says nothing of tilt.
     tilt = float(np.degrees(np.arctan2(down, across))) if across > 0.15 * face.height else 0.0
@@ -92,6 +93,8 @@ def crop(picture: Any, face: Face, size: int) -> NDArray[np.uint8]:
     side = size * shrink
     centre = (face.centre + face.landmarks.mean(0)) / 2 - [0, 0.04 * face.height]
     warp = cv2.getRotationMatrix2D((float(centre[0]), float(centre[1])), tilt, side / face.height)
-    warp[:, 2] += side / 2 - centre
+    warp[:, 2] -= centre
+    warp[0] *= np.clip(USUAL_WIDTH * face.height / max(1, face.box[2]), 1, MOST_WIDENING)
+    warp[:, 2] += side / 2
     upright = cv2.warpAffine(picture, warp, (side, side), borderMode=cv2.BORDER_REPLICATE)
     return np.asarray(cv2.resize(upright, (size, size), interpolation=cv2.INTER_AREA), np.uint8)

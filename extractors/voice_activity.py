@@ -27,7 +27,7 @@ def peak_levelled(samples: Samples) -> Samples:
 def speech_spans(source: AudioSource) -> list[Span]:
     from faster_whisper.vad import VadOptions, get_speech_timestamps
 
-    options = VadOptions(0.45, None, 100, LONGEST_CHUNK - 1, min_silence_duration_ms=250, speech_pad_ms=200)
+    options = VadOptions(0.3, None, 100, LONGEST_CHUNK - 1, min_silence_duration_ms=250, speech_pad_ms=200)
     spans: list[Span] = []
     start = source.start or 0.0
     try:

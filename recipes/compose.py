@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 from evidence import LABELS, Evidence
 from scipy.special import softmax
 
@@ -23,12 +24,30 @@ class Pool:
         self.natural = np.flatnonzero(table.corpus == "natural")
         opinions = scores[self.natural, :-1] / scores[self.natural, -1:]
         self.leaning = softmax(FAINT * opinions.astype(float) / opinions.std(0).mean(), axis=0)
-        self.by_path = table.groupby("path").indices
+        self.corpora = table.groupby("corpus").indices
+        self.by_emotion = table.groupby(["corpus", "emotion"]).indices
+        opinions = pd.DataFrame(scores[:, :-1] / scores[:, -1:])
+        self.typical = opinions.groupby([table.corpus, table.emotion.fillna("")]).transform("mean").to_numpy()
+        self.deviations = opinions.to_numpy() - self.typical
+
+    def like(self, row: int, rng: np.random.Generator) -> np.ndarray:
+        """New scores, spread around those of this row's corpus and emotion as that corpus's own are.
+
+        The recordings are few, and the fusion model would learn them by heart.
+        """
+        others = self.deviations[rng.choice(self.corpora[self.table.corpus.iat[row]], 4)]
+        others *= rng.choice([-0.5, 0.5], (4, 1))
+        trust = self.scores[row, -1]
+        return np.append(trust * (self.typical[row] + others.sum(0)), trust)
+
+    def among(self, corpus: str, emotion: str, rng: np.random.Generator) -> np.ndarray | None:
+        rows = self.by_emotion.get((corpus, emotion))
+        return None if rows is None else self.like(rng.choice(rows), rng)
 
     def acting(self, label: int, rng: np.random.Generator) -> np.ndarray | None:
         """One in ten does not match the label."""
         rows = self.acted[label if rng.random() < 0.9 else rng.integers(len(LABELS))]
-        return self.scores[rng.choice(rows)] if len(rows) else None
+        return self.like(rng.choice(rows), rng) if len(rows) else None
 
     def wild(self, label: int, rng: np.random.Generator) -> np.ndarray:
         """Natural recordings have no labels. One that the reader takes for this emotion is a little likelier."""
@@ -64,14 +83,12 @@ class Composer:
         return joined(words, labels, voices, faces, with_text=rng.random() > 0.12)
 
     def recording(self, words: Conversation, rng: np.random.Generator) -> Conversation:
-        """One acted recording by itself, as it is, with no words or with words that tell nothing."""
+        """One acted recording by itself, with no words or with words that tell nothing."""
         corpus = rng.choice(["ravdess", "crema-d-audio", "javanese-video"], p=[0.45, 0.2, 0.35])
-        table = self.voices.table
-        row = rng.choice(np.flatnonzero(table.corpus.to_numpy() == corpus))
-        face = self.faces.by_path.get(table.path.iat[row]) if rng.random() < 0.8 else None
-        voice = self.voices.scores[row] if face is None or rng.random() < 0.65 else None
-        faces = [None if face is None else self.faces.scores[face[0]]]
-        return joined(words, np.array([LABELS.index(table.emotion.iat[row])]), [voice], faces, rng.random() < 0.55)
+        emotion = self.voices.table.emotion.iat[rng.choice(self.voices.corpora[corpus])]
+        face = self.faces.among(corpus, emotion, rng) if rng.random() < 0.8 else None
+        voice = self.voices.among(corpus, emotion, rng) if face is None or rng.random() < 0.65 else None
+        return joined(words, np.array([LABELS.index(emotion)]), [voice], [face], rng.random() < 0.55)
 
     def compose(
         self, dialogues: Sequence[Conversation], lines: Sequence[Conversation], seed: int, blurred: bool = True

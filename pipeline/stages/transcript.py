@@ -64,6 +64,7 @@ def channel_speaker(channel: int) -> str:
 @dataclass(frozen=True)
 class SpeechStage(Stage):
     name: ClassVar[str] = "speech"
+    version: ClassVar[int] = 2
     reads: ClassVar[tuple[str, ...]] = ("probe", "channels")
     decodes: ClassVar[bool] = True
     track: int | None = None
