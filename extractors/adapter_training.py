@@ -2,7 +2,7 @@
 
 import math
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,7 +15,7 @@ from torch.nn import functional
 from erc_pipeline.extractors.dialogue_encoder import LORA_SCALE, DialogueEncoder, Tokens
 from erc_pipeline.extractors.turns import Reading, Turn, flatten
 from erc_pipeline.resume import assign, load_state, save_state, snapshot, update_average
-from erc_pipeline.settings import AdapterSettings
+from erc_pipeline.settings import OneAdapter
 from erc_pipeline.windows import UNLABELLED
 
 STEPS_BETWEEN_SAVES = 20
@@ -28,7 +28,7 @@ class Example:
 
 
 class AdaptedClassifier:
-    def __init__(self, encoder: DialogueEncoder, classes: int, settings: AdapterSettings) -> None:
+    def __init__(self, encoder: DialogueEncoder, classes: int, settings: OneAdapter) -> None:
         self.encoder = encoder
         self.frozen_layers = max(0, len(encoder.layers) - settings.layers)
         adapted = "|".join(map(str, range(self.frozen_layers, len(encoder.layers))))
@@ -80,14 +80,20 @@ def fit_adapter(
     train: Sequence[Example],
     dev: Sequence[Example],
     classes: int,
-    settings: AdapterSettings,
+    settings: OneAdapter,
     seed: int,
     state_file: Path,
     report: Callable[[int, int, list[float]], None],
+    first: Mapping[str, Tensor] | None = None,
 ) -> dict[str, Tensor]:
-    """Return the averaged adapter of the epoch that is best on `dev`. `report` hears step, steps and dev scores."""
+    """Return the averaged adapter and head of the best epoch on `dev`. `report` hears step, steps and dev scores.
+
+    An adapter that starts under the head of a `first` one gives vectors that can be averaged with that one's.
+    """
     torch.manual_seed(seed)
     model = AdaptedClassifier(encoder, classes, settings)
+    if first:
+        assign(dict(model.head.named_parameters("head")), first)
     average, best = snapshot(model.weights), snapshot(model.weights)
     groups = {"weights": model.weights, "average": average, "best": best}
     optimizer = torch.optim.AdamW(model.weights.values(), settings.learning_rate)
@@ -124,4 +130,14 @@ def fit_adapter(
         if position == per_epoch - 1 or position % STEPS_BETWEEN_SAVES == 0:
             save_state(state_file, groups, optimizer, progress)
         report(step + 1, steps, progress["scores"])
-    return {name: best[name].half().cpu() for name in model.lora}
+    return {name: (value.half() if name in model.lora else value).cpu() for name, value in best.items()}
+
+
+def joined(adapters: Sequence[Mapping[str, Tensor]]) -> dict[str, Tensor]:
+    """As `DialogueEncoder.adapt` reads them, without their heads."""
+    return {
+        f"{number}/{name}" if number else name: value
+        for number, adapter in enumerate(adapters)
+        for name, value in adapter.items()
+        if "lora_" in name
+    }

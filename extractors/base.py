@@ -115,6 +115,7 @@ class SpeakingFace:
 
 
 class VisualExtractor(Extractor):
+    version: ClassVar[int] = 2
     crop_size: ClassVar[int]
     frames_per_second: float = Field(default=4.0, gt=0, le=60)
     detector_weights: Path | None = None  # a YuNet ONNX file, for OpenCV to run

@@ -1,6 +1,7 @@
 """A BERT-like encoder that reads whole dialogues, packed side by side with no padding."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -14,6 +15,7 @@ from erc_pipeline.extractors.bert import Bert
 from erc_pipeline.extractors.turns import Turn
 
 LORA_SCALE = 2.0
+LowRanks = dict[str, tuple[Tensor, Tensor]]  # one adapter: down and up, by the name of the linear map
 
 
 def add_low_rank(down: Tensor, up: Tensor, module: nn.Module, inputs: tuple[Tensor], output: Tensor) -> None:
@@ -43,12 +45,17 @@ class Tokens:
 
 
 class DialogueEncoder:
-    """Reads `<s> A: words</s> B: words</s>`. A turn's vector is the mean of its tokens in the last layer."""
+    """Reads `<s> A: words</s> B: words</s>`. A turn's vector is the mean of its tokens in the last layer.
+
+    With several adapters, it is the mean of what each one gives.
+    """
 
     def __init__(self, folder: Path, device: str) -> None:
         self.network = Bert(folder).to(device).eval().requires_grad_(False)
         self.layers: nn.ModuleList = self.network.encoder.layer
         self.device = device
+        self.adapters: list[LowRanks] = [{}]
+        self.shared_layers = 0  # below every adapter
         if not (folder / "tokenizer.json").is_file():
             raise ErcError(f'{folder}: this model has no tokenizer.json. Use extractor = "transformer".')
         self.tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
@@ -57,11 +64,17 @@ class DialogueEncoder:
         self.tokenizer.encode_special_tokens = True  # a "</s>" that someone says is only text
         self.opening, self.closing = self.tokenizer.encode("").ids
 
-    def adapt(self, adapter: Mapping[str, Tensor]) -> None:
-        """Run a LoRA adapter beside the weights. Adding it into them would copy them, which takes seconds."""
-        for name in (key.removesuffix(".lora_A.weight") for key in adapter if key.endswith(".lora_A.weight")):
-            down, up = (adapter[f"{name}.lora_{side}.weight"].to(self.device, torch.float32) for side in "AB")
-            self.network.get_submodule(name).register_forward_hook(partial(add_low_rank, down, up))
+    def adapt(self, weights: Mapping[str, Tensor]) -> None:
+        """Take LoRA adapters. A file with several has "1/", "2/" and so on before the later ones' names."""
+        adapters: dict[str, LowRanks] = {}
+        for key in (key.removesuffix(".lora_A.weight") for key in weights if key.endswith(".lora_A.weight")):
+            number, _, name = key.rpartition("/")
+            down, up = (weights[f"{key}.lora_{side}.weight"].to(self.device, torch.float32) for side in "AB")
+            adapters.setdefault(number, {})[name] = (down, up)
+        if not adapters:
+            raise ValueError("the adapter file holds no LoRA weights.")
+        self.adapters = list(adapters.values())
+        self.shared_layers = min(int(name.split(".")[2]) for adapter in self.adapters for name in adapter)
 
     def tokenize(self, turns: Sequence[Turn]) -> Tokens:
         """A turn that does not fit starts a new pass, and a very long one fills several: no word is dropped."""
@@ -97,5 +110,11 @@ class DialogueEncoder:
     @torch.inference_mode()
     def embed(self, dialogues: Sequence[Sequence[Turn]]) -> list[Tensor]:
         tokens = Tokens.join([self.tokenize(turns) for turns in dialogues])
-        vectors = self.upper(self.lower(tokens, 0), tokens, 0)
-        return list(vectors.cpu().split([len(turns) for turns in dialogues]))
+        hidden, vectors = self.lower(tokens, self.shared_layers), []
+        for adapter in self.adapters:
+            with ExitStack() as hooks:  # adding an adapter into the weights would copy them, which takes seconds
+                for name, pair in adapter.items():
+                    linear = self.network.get_submodule(name)
+                    hooks.enter_context(linear.register_forward_hook(partial(add_low_rank, *pair)))
+                vectors.append(self.upper(hidden, tokens, self.shared_layers))
+        return list(torch.stack(vectors).mean(0).cpu().split([len(turns) for turns in dialogues]))

@@ -140,18 +140,21 @@ def has_stalled(history: Sequence[Epoch], patience: int) -> bool:
     )
 
 
-def calibration(logits: Any, truth: Any) -> tuple[float, list[float]]:
+def calibration(logits: Any, truth: Any, counts: Any) -> tuple[float, list[float]]:
     """A temperature for the least log loss, and class offsets for the best weighted F1, both from development rows.
 
     The offsets are one number times the log of the class counts: seven free numbers would fit the split's noise.
+    `counts` are the training split's. It is the larger sample, so the rows are weighted to its mix of classes.
     """
     classes = logits.shape[1]
     if len(truth) < ENOUGH_TO_CALIBRATE:
         return 1.0, [0.0] * classes
     found = minimize_scalar(lambda t: log_loss(np.exp(log_softmax(logits / t, 1)), truth), bounds=(0.5, 4))
-    rarity = -np.log(np.bincount(truth, minlength=classes) + 1.0)
+    rarity = -np.log(counts + 1.0)
     rarity -= rarity.mean()
     strengths = np.linspace(0, 0.6, 25)
-    f1 = [weighted_f1(confusion_matrix(truth, (logits / found.x + s * rarity).argmax(1), classes)) for s in strengths]
+    weights = (counts / np.bincount(truth, minlength=classes).clip(1))[:, None]
+    answers = ((logits / found.x + strength * rarity).argmax(1) for strength in strengths)
+    f1 = [weighted_f1(weights * confusion_matrix(truth, one, classes)) for one in answers]
     smoothed = np.polyval(np.polyfit(strengths, f1, 2), strengths)
     return float(found.x), (strengths[smoothed.argmax()] * rarity).tolist()

@@ -18,13 +18,17 @@ from erc_pipeline.text_files import read_text
 PRESETS, MODELS = Path(__file__).parent / "presets", Path(__file__).parent / "models"
 
 
-class AdapterSettings(Settings):
+class OneAdapter(Settings):
     layers: PositiveInt = 12
     rank: PositiveInt = 16
     epochs: PositiveInt = 4
     batch_size: PositiveInt = 4
     learning_rate: PositiveFloat = 5e-4
     flattened: float = Field(default=0.2, ge=0, le=1)
+
+
+class AdapterSettings(OneAdapter):
+    others: tuple[OneAdapter, ...] = ()  # fitted after it; their vectors are averaged with its own
 
 
 class CorpusSettings(Settings):

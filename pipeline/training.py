@@ -9,10 +9,9 @@ from typing import Any
 
 import numpy as np
 import xxhash
-from safetensors.torch import save
 
 from erc_pipeline import __version__
-from erc_pipeline.atomic import write_atomically
+from erc_pipeline.adapters import AdapterFitting
 from erc_pipeline.content import digest
 from erc_pipeline.conversations import conversation_of, fit_reductions
 from erc_pipeline.engine import Task
@@ -32,7 +31,6 @@ from erc_pipeline.reduction import Reduction
 from erc_pipeline.results import TrainResult
 from erc_pipeline.settings import Preset
 from erc_pipeline.splits import folds_of, labelled, remembered, train_and_dev
-from erc_pipeline.stages.vectors import readable, text_windows
 from erc_pipeline.windows import UNLABELLED
 
 log = logging.getLogger("erc_pipeline")
@@ -56,6 +54,12 @@ class Prepared:
     def dims(self) -> dict[str, int]:
         return {name: reduction.size for name, reduction in self.reductions.items()}
 
+    @property
+    def class_counts(self) -> Any:
+        """In the training split."""
+        emotions = (one.emotion for dialogue in self.train for one in dialogue.utterances)
+        return np.bincount([self.classes[x] for x in emotions if x in self.classes], minlength=len(self.labels))
+
     def conversations(self, dialogues: Sequence[Dialogue]) -> list[Conversation]:
         wholes = (conversation_of(one.utterances, self.reductions, self.classes) for one in dialogues)
         settings = self.preset.sections.model
@@ -69,19 +73,6 @@ def data_digest(conversations: Sequence[Conversation]) -> str:
         for array in (*one.features.values(), one.present, one.labels, np.array(one.slots())):
             running.update(array.tobytes())
     return running.hexdigest()
-
-
-def adapter_examples(dialogues: Sequence[Dialogue], text: DialogueText, classes: dict[str, int]) -> list[Any]:
-    from erc_pipeline.extractors.adapter_training import Example
-
-    examples = []
-    for dialogue in dialogues:
-        for turns, span, inner in text_windows(readable(dialogue, text)):
-            labels = [UNLABELLED] * len(span)
-            labels[inner] = [classes.get(one.emotion or "", UNLABELLED) for one in span[inner]]
-            if max(labels) != UNLABELLED:
-                examples.append(Example(turns, tuple(labels)))
-    return examples
 
 
 class Trainer:
@@ -109,33 +100,9 @@ class Trainer:
         text, settings = self.preset.extractors.get("text"), self.preset.sections.adapter
         if self.start or not settings or not isinstance(text, DialogueText) or "text" not in self.modalities:
             return self.preset
-        text = text.model_copy(update={"adapter": None}).pinned()
-        examples = [adapter_examples(dialogues, text, classes) for dialogues in (train, dev)]
-        if not all(examples):
-            return self.preset
-        settings = settings.model_copy(update={"epochs": min(settings.epochs, self.settings.epochs)})
-        read = [[(one.turns, one.labels) for one in split] for split in examples]
-        key = digest(text.key_settings(), settings.model_dump(), self.seed, len(self.labels), read)
-        file = self.work / f"adapter-{key}.safetensors"
-        if not file.exists():
-            from erc_pipeline.extractors.adapter_training import fit_adapter
-
-            engine, told = self.task.engine, 0
-
-            def report(step: int, steps: int, scores: list[float]) -> None:
-                nonlocal told
-                engine.display.progress("text adapter", step, steps)
-                if len(scores) > told:
-                    told = len(scores)
-                    log.info(f"Text adapter, epoch {told}: dev weighted F1 {scores[-1]:.4f}")
-
-            encoder, state = text.encoder(engine.runtime), file.with_stem(f"state-{key}")
-            adapter = fit_adapter(
-                encoder, examples[0], examples[1], len(self.labels), settings, self.seed, state, report
-            )
-            write_atomically(file, save(adapter))
-            state.unlink()
-        return self.preset.using("text", text.model_copy(update={"adapter": file.absolute()}))
+        fitting = AdapterFitting(self.task.engine, text, classes, len(self.labels), self.work)
+        file = fitting.file(train, dev, settings, self.settings.epochs, self.seed)
+        return self.preset.using("text", text.model_copy(update={"adapter": file})) if file else self.preset
 
     def prepare(self, pool: Sequence[Dialogue], held_out: Sequence[Dialogue] = ()) -> Prepared:
         """Everything is fitted to the training part of `pool`. `held_out` only gets its vectors."""
@@ -224,9 +191,9 @@ def card_of(
     seed: int,
     calibrate: bool,
 ) -> Card:
-    temperature, offsets = (
-        calibration(*labelled_scores(network, dev)) if calibrate else (1.0, [0.0] * len(prepared.labels))
-    )
+    temperature, offsets = 1.0, [0.0] * len(prepared.labels)
+    if calibrate:
+        temperature, offsets = calibration(*labelled_scores(network, dev), prepared.class_counts)
     used = {name: prepared.preset.extractors[name].pinned() for name in prepared.dims}
     return Card(
         labels=prepared.labels,

@@ -25,10 +25,10 @@ from erc_pipeline.splits import remembered
 from erc_pipeline.stages.vectors import text_windows
 from erc_pipeline.training import Trainer, card_of, save_model, scored
 
-SEED = 0
-TEXT_COMPONENTS, TEXT_NOISE = 24, 0.6
+PRESET, SEED = str(ROOT / "recipes/default_model.toml"), 0
+TEXT_COMPONENTS, TEXT_NOISE = 96, 1.5
 FLATTENED_SHARE = 0.25
-SCHEDULE = {"epochs": 8, "patience": 8, "batch_size": 16, "modality_dropout": 0.0, "averaging": 0.997}
+SCHEDULE = {"epochs": 10, "patience": 10, "batch_size": 16, "modality_dropout": 0.0, "averaging": 0.997}
 
 
 def flattened(dialogues: Sequence[Dialogue], share: float) -> list[Dialogue]:
@@ -55,7 +55,7 @@ def heard_recordings(data: Path) -> list[Dialogue]:
 def main(data: Path, folder: Path) -> None:
     engine = Engine(Cache(), None, "auto", None, 120, quiet=False)
     with engine.display.shown():
-        task = Task.read(engine, Options(modalities="text"), [data / "meld"])
+        task = Task.read(engine, Options(preset=PRESET, modalities="text"), [data / "meld"])
         words = Trainer(task, SEED, None, RUNS / "default").prepare(task.corpus.dialogues)
         plain = flattened(words.train, FLATTENED_SHARE)
         task.only(plain).run(task.vector_stages(words.preset, ["text"]))

@@ -7,13 +7,14 @@ from media import SAMPLE
 from safetensors.torch import load_file, save_file
 
 from erc_pipeline.errors import ErcError
+from erc_pipeline.extractors.adapter_training import AdaptedClassifier, joined
 from erc_pipeline.extractors.audio_decoding import read_spans
 from erc_pipeline.extractors.bert import Bert
 from erc_pipeline.extractors.dialogue_encoder import DialogueEncoder
 from erc_pipeline.extractors.recognition import Recogniser
 from erc_pipeline.extractors.turns import Turn
 from erc_pipeline.extractors.whisper_encoder import EarlyEncoder
-from erc_pipeline.settings import load_preset
+from erc_pipeline.settings import OneAdapter, load_preset
 from erc_pipeline.sources import AudioSource
 
 
@@ -46,6 +47,21 @@ def test_each_kind_of_bert_matches_transformers(tmp_path, kind):
     save_file({name: x.clone() for name, x in weights.items() if "layer.1" not in name}, tmp_path / "model.safetensors")
     with pytest.raises(ValueError, match=r"has no weight encoder\.layer\.1"):
         Bert(tmp_path)
+
+
+@torch.no_grad()
+def test_several_adapters_give_the_mean_of_what_each_gave_in_training():
+    folder, turns = load_preset("light").extractors["text"].folder(), (Turn(0, "Well?"), Turn(1, "It is gone."))
+    adapters, trained = [], []
+    for layers in (1, 3):
+        model = AdaptedClassifier(DialogueEncoder(folder, "cpu"), 2, OneAdapter(layers=layers, rank=2))
+        adapters.append({name: value.normal_(std=0.1) for name, value in model.weights.items()})
+        trained += model.encoder.embed([turns])
+    encoder = DialogueEncoder(folder, "cpu")
+    encoder.adapt(joined(adapters))
+    assert not torch.allclose(*trained, atol=0.01)
+    for _ in range(2):
+        torch.testing.assert_close(encoder.embed([turns])[0], sum(trained) / 2, atol=1e-4, rtol=0)
 
 
 def test_another_kind_of_model_is_refused_with_the_remedy(tmp_path):

@@ -79,9 +79,7 @@ def test_graph_matches_plain_loops(change):
 
 
 @pytest.mark.parametrize("names", [MODALITIES, ["text", "visual"], ["audio"]])
-@pytest.mark.parametrize(
-    "change", [{"previous_turn_relation": True}, {"intra_relations": False, "past": 0}]
-)
+@pytest.mark.parametrize("change", [{"previous_turn_relation": True}, {"intra_relations": False, "past": 0}])
 def test_graph_matches_pyg(names, change):
     settings = SMALL.model_copy(update=change)
     present, x = torch.rand(2, 14, len(names)) < 0.7, torch.randn(2, 14, len(names), 8)
@@ -175,7 +173,7 @@ def test_calibration_finds_the_temperature_of_overconfident_scores():
     rng = np.random.default_rng(0)
     honest = rng.standard_normal((4000, 3))
     truth = (honest + rng.gumbel(size=honest.shape)).argmax(1)
-    assert calibration(2.5 * honest, truth)[0] == pytest.approx(2.5, rel=0.1)
+    assert calibration(2.5 * honest, truth, np.bincount(truth))[0] == pytest.approx(2.5, rel=0.1)
 
 
 def test_a_reduction_has_the_size_asked_for_even_from_few_rows():

@@ -102,14 +102,13 @@ def test_context_is_learnt_when_only_the_previous_turn_tells_the_label(fresh, tm
 
 
 def test_an_adapter_is_fitted_shipped_in_the_checkpoint_and_keyed(fresh, tmp_path):
-    text = (
-        '[text]\nextractor = "dialogue"\nmodel = "FacebookAI/roberta-base"\n[adapter]\nlayers = 1\nrank = 2\nepochs = 2'
-    )
+    text = '[text]\nextractor = "dialogue"\nmodel = "FacebookAI/roberta-base"\n'
+    text += "[adapter]\nlayers = 1\nrank = 2\nepochs = 2\n[[adapter.others]]\nlayers = 2\nrank = 1\nepochs = 1"
     preset, file = write(tmp_path / "p.toml", text), corpus(tmp_path / "m.csv", dialogues=6)
     fresh.extract(file, preset=preset)
     folder = fresh.train(file, preset=preset, epochs=2, output=tmp_path / "model").folder
     adapter = load_file(folder / "adapter.safetensors")
-    assert len(adapter) == 12
+    assert len(adapter) == 12 + 24
     assert all(np.abs(value).max() > 0 for value in adapter.values())
     moved = shutil.move(folder, tmp_path / "moved")
     counts = fresh.label(file, model=moved).stages["text"]

@@ -104,7 +104,6 @@ class AudioStage(MediaStage):
 @dataclass(frozen=True)
 class VisualStage(MediaStage):
     name: ClassVar[str] = "visual"
-    version: ClassVar[int] = 3
     reads: ClassVar[tuple[str, ...]] = ("probe", "words")
     extractor: VisualExtractor
 
