@@ -1,6 +1,7 @@
 """The multi-level Transformer fusion module (Eq. 5-9). Axes are (dialogues, utterances, dim) throughout."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -35,17 +36,38 @@ class TransformerLayer(nn.Module):
         self.dropout = Dropout(dropout)
 
     def forward(self, target: Tensor, source: Tensor, source_present: Tensor) -> Tensor:
-        def heads(x: Tensor) -> Tensor:
-            return torch.unflatten(x, -1, (HEADS, -1)).transpose(1, 2)
+        return side_by_side([self], target[None], source[None], source_present[None])[0]
 
-        key, value = self.key_value(source).chunk(2, -1)
-        any_source = source_present.any(1, keepdim=True)
-        allowed = (source_present | ~any_source)[:, None, None]  # a softmax over nothing would be NaN
-        heard = functional.scaled_dot_product_attention(heads(self.query(target)), heads(key), heads(value), allowed)
-        heard = self.output(heard.transpose(1, 2).flatten(2)) * any_source[..., None]
-        x = self.attention_norm(target + self.dropout(heard))
-        result: Tensor = self.forward_norm(x + self.dropout(self.feed_forward(x)))
-        return result
+
+def each_linear(maps: Sequence[Any], x: Tensor) -> Tensor:
+    """x[i] through maps[i]."""
+    rows, weights = x.flatten(1, -2), torch.stack([one.weight for one in maps]).mT
+    if maps[0].bias is None:
+        return (rows @ weights).view(*x.shape[:-1], -1)
+    return torch.baddbmm(torch.stack([one.bias for one in maps])[:, None], rows, weights).view(*x.shape[:-1], -1)
+
+
+def each_norm(norms: Sequence[nn.LayerNorm], x: Tensor) -> Tensor:
+    scales, shifts = (torch.stack([getattr(one, name) for one in norms])[:, None, None] for name in ("weight", "bias"))
+    return torch.addcmul(shifts, functional.layer_norm(x, x.shape[-1:]), scales)
+
+
+def side_by_side(layers: Sequence[Any], target: Tensor, source: Tensor, source_present: Tensor) -> Tensor:
+    """Run layers together, along a new first axis. Each is so small that calls cost more than arithmetic."""
+
+    def heads(x: Tensor) -> Tensor:
+        return torch.unflatten(x.flatten(0, 1), -1, (HEADS, -1)).transpose(1, 2)
+
+    query, dropout = each_linear([one.query for one in layers], target), layers[0].dropout
+    key, value = each_linear([one.key_value for one in layers], source).chunk(2, -1)
+    any_source = source_present.any(-1, keepdim=True)
+    allowed = (source_present | ~any_source).flatten(0, 1)[:, None, None]  # a softmax over nothing would be NaN
+    heard = functional.scaled_dot_product_attention(heads(query), heads(key), heads(value), allowed)
+    heard = each_linear([one.output for one in layers], heard.transpose(1, 2).reshape(target.shape))
+    x = each_norm([one.attention_norm for one in layers], target + dropout(heard * any_source[..., None]))
+    inner = each_linear([one.feed_forward[0] for one in layers], x).relu()
+    change = each_linear([one.feed_forward[2] for one in layers], inner)
+    return each_norm([one.forward_norm for one in layers], x + dropout(change))
 
 
 class TransformerFusion(nn.Module):
@@ -69,13 +91,16 @@ class TransformerFusion(nn.Module):
         )
 
     def forward(self, x: Mapping[str, Tensor], present: Mapping[str, Tensor]) -> dict[str, Tensor]:
-        placed = {name: value + positions(value.shape[1], value.shape[2], value.device) for name, value in x.items()}
         # Without its own Transformer, a modality passes through as it is.
         joined = {name: torch.zeros_like(value) if (name, name) in self.pairs else value for name, value in x.items()}
-        for source, target in self.pairs:
-            if source in x and target in x:
-                name = f"{source}_to_{target}"
-                attended = self.layers[name](placed[target], placed[source], present[source])
-                gated = attended * self.gates[name](attended).sigmoid()
-                joined[target] = joined[target] + self.joins[name](gated) * present[source].any(1)[:, None, None]
+        if not (pairs := [(source, target) for source, target in self.pairs if source in x and target in x]):
+            return joined
+        names = [f"{source}_to_{target}" for source, target in pairs]
+        sources, targets = (torch.stack([x[name] for name in side]) for side in zip(*pairs, strict=True))
+        heard = torch.stack([present[source] for source, _ in pairs])
+        places = positions(targets.shape[2], targets.shape[3], targets.device)
+        attended = side_by_side([self.layers[name] for name in names], targets + places, sources + places, heard)
+        gated = attended * each_linear([self.gates[name] for name in names], attended).sigmoid()
+        for (source, target), name, one in zip(pairs, names, gated, strict=True):
+            joined[target] = joined[target] + self.joins[name](one) * present[source].any(1)[:, None, None]
         return joined
