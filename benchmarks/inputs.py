@@ -48,6 +48,12 @@ def joined_dialogue(data: Path) -> tuple[Path, Path]:
     return video, MADE / "dialogue-truth.srt"
 
 
+def meetings(data: Path) -> Path:
+    """Four AMI excerpts on end. Unlike a looped clip, they do not send Whisper into retries over repeated words."""
+    inputs = [part for name in ("dev00", "trn03", "trn05", "trn09") for part in ("-i", data / f"ami/{name}.flac")]
+    return ffmpeg(MADE / "meetings.flac", *inputs, "-filter_complex", "concat=n=4:v=0:a=1")
+
+
 def write_manifest(file: Path, rows: list[dict[str, object]]) -> Path:
     file.parent.mkdir(parents=True, exist_ok=True)
     file.write_text(csv_text(list(rows[0]), rows), "utf-8")

@@ -1,6 +1,6 @@
 """Recordings with no transcript: words, speakers, faces, and how cost grows with length.
 
-python benchmarks/raw_recordings.py DATA [words] [faces] [beside] [growth]
+python benchmarks/raw_recordings.py DATA [words] [faces] [beside] [growth] [hours]
 """
 
 import shutil
@@ -9,7 +9,7 @@ from pathlib import Path
 
 import jiwer
 import numpy as np
-from inputs import MADE, ffmpeg, joined_dialogue, long_video
+from inputs import MADE, ffmpeg, joined_dialogue, long_video, meetings
 from pyannote.core import Annotation, Segment, Timeline
 from pyannote.metrics.diarization import DiarizationErrorRate
 from timing import bare_decode, compare, measured, uncached
@@ -82,26 +82,30 @@ def without_transcript(file: Path) -> Path:
 
 
 def beside(data: Path) -> None:
-    video = without_transcript(long_video(data, 2))
     model = Recogniser.named("small", None).converted(user_folder() / "whisper")
     script = (
         "import os, sys; from faster_whisper import WhisperModel;"
         "model = WhisperModel(sys.argv[1], compute_type='int8', cpu_threads=os.cpu_count());"
         "list(model.transcribe(sys.argv[2], beam_size=1, vad_filter=True, word_timestamps=True)[0])"
     )
-    peer = measured(sys.executable, "-c", script, model, video).seconds
-    ours = uncached("label", video).seconds
-    compare(
-        "`label`, 2 minutes, no transcript", ours, "twice faster-whisper, and FFmpeg", 2 * peer + bare_decode(video)
-    )
+    for file in (without_transcript(joined_dialogue(data)[0]), without_transcript(meetings(data))):
+        allowed = 2 * measured(sys.executable, "-c", script, model, file).seconds + bare_decode(file)
+        compare(f"`label {file.name}`", uncached("label", file).seconds, "twice faster-whisper, and FFmpeg", allowed)
 
 
 def growth(data: Path) -> None:
-    for minutes in (3, 30, 120):
+    for minutes in (3, 30):
         print(f"{minutes} minutes: {uncached('label', without_transcript(long_video(data, minutes)), memory=True)}")
 
 
+def hours(data: Path) -> None:
+    """At 360p and with Whisper tiny, which halves the wait."""
+    small = ffmpeg(MADE / "dialogue-360.mp4", "-i", joined_dialogue(data)[0], "-vf", "scale=-2:360")
+    video = ffmpeg(MADE / "bare/two-hours.mp4", "-stream_loop", -1, "-i", small, "-t", 7200, "-c", "copy")
+    print(f"Two hours: {uncached('label', video, '--whisper', 'tiny', memory=True)}")
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (words, faces, beside, growth)}
+    parts = {part.__name__: part for part in (words, faces, beside, growth, hours)}
     for name in sys.argv[2:] or parts:
         parts[name](Path(sys.argv[1]).resolve())

@@ -40,7 +40,7 @@ class AdaptedClassifier:
         self.lora = {
             name.replace(".default", ""): value for name, value in encoder.network.named_parameters() if "lora_" in name
         }
-        self.weights = self.lora | dict(self.head.named_parameters("head"))
+        self.weights: dict[str, Tensor] = self.lora | dict(self.head.named_parameters("head"))
         self.remembered: dict[Reading, tuple[Tokens, Tensor]] = {}
 
     @torch.no_grad()

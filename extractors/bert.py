@@ -14,9 +14,18 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional
 
-from erc_pipeline.errors import ErcError
-
 KINDS = ("bert", "camembert", "roberta", "xlm-roberta")
+
+
+def settings_of(folder: Path) -> dict[str, Any]:
+    config: dict[str, Any] = json.loads((folder / "config.json").read_bytes())
+    return config
+
+
+def is_plain_bert(folder: Path) -> bool:
+    config = settings_of(folder)
+    form = (config.get("hidden_act"), config.get("position_embedding_type", "absolute"))
+    return config.get("model_type") in KINDS and form == ("gelu", "absolute") and (folder / "tokenizer.json").is_file()
 
 
 def named(**parts: nn.Module) -> Any:
@@ -57,13 +66,7 @@ class Layer(nn.Module):
 class Bert(nn.Module):
     def __init__(self, folder: Path) -> None:
         super().__init__()
-        config = json.loads((folder / "config.json").read_bytes())
-        form = (config.get("hidden_act"), config.get("position_embedding_type", "absolute"))
-        if config.get("model_type") not in KINDS or form != ("gelu", "absolute"):
-            raise ErcError(
-                f"{folder}: this {config.get('model_type')} model is no plain BERT or RoBERTa. "
-                'Name one that is, or use extractor = "transformer".'
-            )
+        config = settings_of(folder)
         self.dim: int = config["hidden_size"]
         self.first_position: int = 0 if config["model_type"] == "bert" else config["pad_token_id"] + 1
         self.longest: int = config["max_position_embeddings"] - self.first_position

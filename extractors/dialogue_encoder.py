@@ -11,7 +11,7 @@ from tokenizers import Tokenizer
 from torch import Tensor, nn
 
 from erc_pipeline.errors import ErcError
-from erc_pipeline.extractors.bert import Bert
+from erc_pipeline.extractors.bert import Bert, is_plain_bert
 from erc_pipeline.extractors.turns import Turn
 
 LORA_SCALE = 2.0
@@ -50,14 +50,18 @@ class DialogueEncoder:
     With several adapters, it is the mean of what each one gives.
     """
 
-    def __init__(self, folder: Path, device: str) -> None:
+    def __init__(self, folder: Path, device: str, alone: bool = False) -> None:
+        """`alone` reads single turns as the model's makers do: with no space before, and the opening mark counted."""
+        if not is_plain_bert(folder):
+            raise ErcError(
+                f"{folder}: only a BERT or RoBERTa model with a tokenizer.json can read dialogue context. "
+                'Name one, or use extractor = "transformer".'
+            )
         self.network = Bert(folder).to(device).eval().requires_grad_(False)
         self.layers: nn.ModuleList = self.network.encoder.layer
-        self.device = device
+        self.device, self.alone = device, alone
         self.adapters: list[LowRanks] = [{}]
         self.shared_layers = 0  # below every adapter
-        if not (folder / "tokenizer.json").is_file():
-            raise ErcError(f'{folder}: this model has no tokenizer.json. Use extractor = "transformer".')
         self.tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         self.tokenizer.no_truncation()
         self.tokenizer.no_padding()
@@ -82,12 +86,13 @@ class DialogueEncoder:
         passes: list[list[int]] = []
         owners: list[int] = []
         for index, turn in enumerate(turns):
-            tokens = self.tokenizer.encode(turn.written(), add_special_tokens=False).ids
+            text = turn.written().strip() if self.alone else turn.written()
+            tokens = self.tokenizer.encode(text, add_special_tokens=False).ids
             for first in range(0, max(1, len(tokens)), longest - 2):
                 piece = [*tokens[first : first + longest - 2], closing]
                 if not passes or len(passes[-1]) + len(piece) > longest:
                     passes.append([opening])
-                    owners.append(-1)
+                    owners.append(index if self.alone else -1)
                 passes[-1] += piece
                 owners += [index] * len(piece)
         return Tokens(passes, owners, len(turns))

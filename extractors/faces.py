@@ -92,7 +92,7 @@ def crop(picture: Any, face: Face, size: int) -> NDArray[np.uint8]:
     shrink = max(1, int(np.ceil(face.height / size)))  # warping alone would alias a large face
     side = size * shrink
     centre = (face.centre + face.landmarks.mean(0)) / 2 - [0, 0.04 * face.height]
-    warp = cv2.getRotationMatrix2D((float(centre[0]), float(centre[1])), tilt, side / face.height)
+    warp: Any = cv2.getRotationMatrix2D((float(centre[0]), float(centre[1])), tilt, side / face.height)
     warp[:, 2] -= centre
     warp[0] *= np.clip(USUAL_WIDTH * face.height / max(1, face.box[2]), 1, MOST_WIDENING)
     warp[:, 2] += side / 2

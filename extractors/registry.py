@@ -6,13 +6,12 @@ from erc_pipeline.errors import ErcError
 from erc_pipeline.extractors.audio import OpenSmile, Voice, WhisperLayers
 from erc_pipeline.extractors.base import AudioExtractor, Extractor, TextExtractor, VisualExtractor
 from erc_pipeline.extractors.table import Given, Table
-from erc_pipeline.extractors.text import BertText, DialogueText, SentenceText, TransformerText
+from erc_pipeline.extractors.text import DialogueText, SentenceText, TransformerText
 from erc_pipeline.extractors.visual import DenseNetFace, Expression
 
 ENTRY_POINT_GROUP = "erc_pipeline.extractors"
 BUILT_IN: dict[str, type[Extractor]] = {
     "dialogue": DialogueText,
-    "bert": BertText,
     "transformer": TransformerText,
     "sentence": SentenceText,
     "opensmile": OpenSmile,

@@ -15,21 +15,8 @@ from erc_pipeline.extractors.hub import NO_CODE, Pretrained, quiet_transformers
 from erc_pipeline.extractors.turns import Turn
 
 
-class BertText(Pretrained, TextExtractor):
-    """A BERT or RoBERTa model that reads each utterance alone."""
-
-    def encoder(self, runtime: Runtime) -> Any:
-        from erc_pipeline.extractors.dialogue_encoder import DialogueEncoder
-
-        return DialogueEncoder(self.folder(), runtime.device)
-
-    def embed(self, dialogues: Sequence[Sequence[Turn]], runtime: Runtime) -> list[Vectors]:
-        encoder = runtime.once((self, runtime.device), lambda: self.encoder(runtime))
-        return [vectors.numpy() for vectors in encoder.embed(dialogues)]
-
-
-class DialogueText(BertText):
-    """It reads each utterance in its dialogue, with an optional LoRA adapter."""
+class DialogueText(Pretrained, TextExtractor):
+    """A BERT or RoBERTa model that reads each utterance in its dialogue, with an optional LoRA adapter."""
 
     reads_context: ClassVar[bool] = True
     adapter: Path | None = Field(default=None, exclude=True)
@@ -43,10 +30,16 @@ class DialogueText(BertText):
     def encoder(self, runtime: Runtime) -> Any:
         from safetensors.torch import load_file
 
-        encoder = super().encoder(runtime)
+        from erc_pipeline.extractors.dialogue_encoder import DialogueEncoder
+
+        encoder = DialogueEncoder(self.folder(), runtime.device)
         if self.adapter:
             encoder.adapt(load_file(self.adapter))
         return encoder
+
+    def embed(self, dialogues: Sequence[Sequence[Turn]], runtime: Runtime) -> list[Vectors]:
+        encoder = runtime.once((self, runtime.device), lambda: self.encoder(runtime))
+        return [vectors.numpy() for vectors in encoder.embed(dialogues)]
 
 
 class UtteranceText(Pretrained, TextExtractor):
@@ -78,6 +71,18 @@ class UtteranceText(Pretrained, TextExtractor):
 
 class TransformerText(UtteranceText):
     """Any Hugging Face encoder: the mean of the last layer's tokens."""
+
+    version: ClassVar[int] = 2
+
+    def embed(self, dialogues: Sequence[Sequence[Turn]], runtime: Runtime) -> list[Vectors]:
+        from erc_pipeline.extractors.bert import is_plain_bert
+        from erc_pipeline.extractors.dialogue_encoder import DialogueEncoder
+
+        folder, device = self.folder(), runtime.device
+        if not runtime.once(folder, lambda: is_plain_bert(folder)):
+            return super().embed(dialogues, runtime)
+        encoder = runtime.once((self, device), lambda: DialogueEncoder(folder, device, alone=True))
+        return [vectors.numpy() for vectors in encoder.embed(dialogues)]
 
     def load(self, device: str) -> tuple[Any, Any, int]:
         import torch

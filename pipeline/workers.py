@@ -4,6 +4,7 @@ import os
 import signal
 import threading
 import time
+import warnings
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
@@ -72,6 +73,8 @@ class LocalWorkers:
     def start(self) -> Any:
         from loky import ProcessPoolExecutor
 
+        # Decoders hold on to memory over a long file. loky then replaces the worker, and nothing is lost.
+        warnings.filterwarnings("ignore", "A worker was restarted", module="loky")
         process = ProcessPoolExecutor(1, initializer=follow_parent, initargs=(os.getpid(),), env=ONE_THREAD)
         self.started.append(process)
         return process

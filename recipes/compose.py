@@ -104,7 +104,7 @@ class Composer:
             composed.append(text_alone(words) if kind == "none" else self.attached(words, labels, kind, rng))
         plain = [line for line in lines if line.labels[0] == NEUTRAL]
         composed += [self.recording(plain[index], rng) for index in rng.integers(len(plain), size=len(dialogues))]
-        # The adapter has seen these words, and is surer of them than it will be of any others.
+        # The adapters have seen these words, and are surer of them than they will be of any others.
         for one in composed if blurred else ():
             text = one.features["text"]
             one.features["text"] = text + self.text_noise * rng.standard_normal(text.shape, np.float32)

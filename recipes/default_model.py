@@ -1,4 +1,4 @@
-"""Train the shipped model and write pipeline/models/default/. A killed adapter resumes from runs/default/.
+"""Train the shipped model and write pipeline/models/default/. A killed run resumes from runs/default/.
 
 python recipes/default_model.py DATA
 """

@@ -1,5 +1,6 @@
 """The encoders that are written out here give what transformers gives."""
 
+import numpy as np
 import pytest
 import torch
 import transformers
@@ -9,9 +10,11 @@ from safetensors.torch import load_file, save_file
 from erc_pipeline.errors import ErcError
 from erc_pipeline.extractors.adapter_training import AdaptedClassifier, joined
 from erc_pipeline.extractors.audio_decoding import read_spans
+from erc_pipeline.extractors.base import Runtime
 from erc_pipeline.extractors.bert import Bert
 from erc_pipeline.extractors.dialogue_encoder import DialogueEncoder
 from erc_pipeline.extractors.recognition import Recogniser
+from erc_pipeline.extractors.text import UtteranceText
 from erc_pipeline.extractors.turns import Turn
 from erc_pipeline.extractors.whisper_encoder import EarlyEncoder
 from erc_pipeline.settings import OneAdapter, load_preset
@@ -27,6 +30,12 @@ def test_packed_roberta_matches_transformers():
     for turn, vector in zip(turns, ours, strict=True):
         tokens = tokenizer(turn.written(), split_special_tokens=True, return_tensors="pt")
         torch.testing.assert_close(vector, network(**tokens).last_hidden_state[:, 1:].mean(1), atol=1e-4, rtol=0)
+
+
+def test_an_utterance_alone_is_read_as_transformers_reads_it():
+    text = load_preset("light").extractors["text"]
+    lines = [[Turn(None, "You did what?!")], [Turn(None, "It’s a café 🙂")], [Turn(None, "No.")]]
+    np.testing.assert_allclose(text.embed(lines, Runtime()), UtteranceText.embed(text, lines, Runtime()), atol=1e-4)
 
 
 @torch.no_grad()
@@ -67,7 +76,7 @@ def test_several_adapters_give_the_mean_of_what_each_gave_in_training():
 def test_another_kind_of_model_is_refused_with_the_remedy(tmp_path):
     transformers.GPT2Config().save_pretrained(tmp_path)
     with pytest.raises(ErcError, match='extractor = "transformer"'):
-        Bert(tmp_path)
+        DialogueEncoder(tmp_path, "cpu")
 
 
 @torch.no_grad()

@@ -84,7 +84,7 @@ def test_a_bad_file_is_named_and_the_rest_finish(labelled_sample, sample, tmp_pa
         (["label", "nowhere.mp4"], "nowhere.mp4: no such file"),
         (["label", SAMPLE, "--modalities", "smell"], "--modalities takes"),
         (["label", SAMPLE, "--model", "nothing"], "no model nothing"),
-        (["label", SAMPLE, "--preset", "light"], "text.extractor is 'bert', not 'dialogue'"),
+        (["label", SAMPLE, "--preset", "light"], "text.extractor is 'transformer', not 'dialogue'"),
         (["extract", SAMPLE, "--preset", "nothing"], "no preset nothing"),
         (["evaluate", SAMPLE], "no row has an `emotion`"),
     ],

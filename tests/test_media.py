@@ -187,6 +187,14 @@ def test_a_face_at_the_pictures_edge_keeps_its_place():
     assert left.centre == pytest.approx((45, 55), abs=25)
 
 
+def test_searching_near_a_face_finds_it_where_the_whole_search_does():
+    left, right = sorted(find_faces(pictures(0)[0]), key=lambda face: face.centre[0])
+    for known in (left, right):
+        [found] = find_faces(pictures(0)[0], near=[known])
+        assert found.box == pytest.approx(known.box, abs=6)
+        assert found.landmarks == pytest.approx(known.landmarks, abs=6)
+
+
 def test_resampling_agrees_with_scipy(tmp_path):
     high = resample_poly(sound(0), 3, 1)
     decoded = heard(write_media(tmp_path / "a.wav", high, rate=3 * RATE))
