@@ -85,7 +85,7 @@ def beside(data: Path) -> None:
     model = Recogniser.named("small", None).converted(user_folder() / "whisper")
     script = (
         "import os, sys; from faster_whisper import WhisperModel;"
-        "model = WhisperModel(sys.argv[1], compute_type='int8', cpu_threads=os.cpu_count());"
+        "model = WhisperModel(sys.argv[1], compute_type='int8', cpu_threads=len(os.sched_getaffinity(0)));"
         "list(model.transcribe(sys.argv[2], beam_size=1, vad_filter=True, word_timestamps=True)[0])"
     )
     for file in (without_transcript(joined_dialogue(data)[0]), without_transcript(meetings(data))):

@@ -43,12 +43,17 @@ def stored(cache, stage="audio"):
     return list(cache.glob(f"*/{stage}/*/[!.]*"))
 
 
+def hear_ctrl_c():
+    """Tests started in a shell's background inherit an ignored SIGINT."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 def test_a_run_killed_at_any_point_resumes(corpus, unbroken, tmp_path):
     arguments = ("export", corpus, *AUDIO, "--cache", tmp_path / "cache", "-o", tmp_path / "a.npz", "--jobs", 1)
     rng = random.Random(0)
     for stop in (signal.SIGKILL, signal.SIGINT, signal.SIGKILL):
         enough = len(stored(tmp_path / "cache")) + rng.randint(1, 5)
-        with subprocess.Popen(command(*arguments), stderr=subprocess.PIPE, text=True) as run:
+        with subprocess.Popen(command(*arguments), stderr=subprocess.PIPE, text=True, preexec_fn=hear_ctrl_c) as run:
             while run.poll() is None and len(stored(tmp_path / "cache")) < enough:
                 time.sleep(0.01)
             run.send_signal(stop)
