@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +29,7 @@ class AdapterFitting:
     class_count: int
     work: Path
 
-    @property
+    @cached_property
     def frozen(self) -> DialogueText:
         return self.text.model_copy(update={"adapter": None}).pinned()
 

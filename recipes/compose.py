@@ -22,13 +22,14 @@ class Pool:
         self.scores, self.table = scores, table = evidence.scores, evidence.table
         self.acted = [np.flatnonzero((table.acted == 1) & (table.emotion == label)) for label in LABELS]
         self.natural = np.flatnonzero(table.corpus == "natural")
-        opinions = scores[self.natural, :-1] / scores[self.natural, -1:]
-        self.leaning = softmax(FAINT * opinions.astype(float) / opinions.std(0).mean(), axis=0)
+        opinions = scores[:, :-1] / scores[:, -1:]
+        wild = opinions[self.natural]
+        self.leaning = softmax(FAINT * wild.astype(float) / wild.std(0).mean(), axis=0)
         self.corpora = table.groupby("corpus").indices
         self.by_emotion = table.groupby(["corpus", "emotion"]).indices
-        opinions = pd.DataFrame(scores[:, :-1] / scores[:, -1:])
-        self.typical = opinions.groupby([table.corpus, table.emotion.fillna("")]).transform("mean").to_numpy()
-        self.deviations = opinions.to_numpy() - self.typical
+        alike = pd.DataFrame(opinions).groupby([table.corpus, table.emotion.fillna("")])
+        self.typical = alike.transform("mean").to_numpy()
+        self.deviations = opinions - self.typical
 
     def like(self, row: int, rng: np.random.Generator) -> np.ndarray:
         """New scores, spread around those of this row's corpus and emotion as that corpus's own are.
