@@ -66,6 +66,18 @@ class Runtime:
             loaded: Loaded = self._loaded[key]
             return loaded
 
+    def shipped(self, kind: Callable[[], Any], weights: Path) -> Any:
+        """One of our own networks, ready to run."""
+        from safetensors.torch import load_file
+
+        def load() -> Any:
+            network = kind()
+            network.load_state_dict(load_file(weights))
+            return network.to(device).eval()
+
+        device = self.device
+        return self.once((weights, device), load)
+
 
 class Extractor(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)

@@ -1,19 +1,29 @@
-"""Tell the voices of one dialogue apart. `recipes/speakers.py` fits the projection."""
+"""Tell the voices of one dialogue apart, from the prints along each of its utterances."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
-from safetensors.numpy import load_file
 
-from erc_pipeline.extractors.base import WEIGHTS, Vectors
-from erc_pipeline.reduction import Reduction
+from erc_pipeline.extractors.base import Vectors
 
-SPEAKER_WEIGHTS = WEIGHTS / "speakers.safetensors"
-HALF_RELIABLE_SECONDS = 2.5
+HALF_RELIABLE_SECONDS = 1.0
 MOST_TO_CLUSTER = 400  # the longest utterances; the others then join the nearest voice
-# Two groups are two people if their squared distance passes both bounds, in units of one speaker's own variation.
-# The first grows as the groups shrink, since little speech is noisy; the second keeps hours of one voice together.
-APART_FOR_SIZE, APART_AT_LEAST = 2.3, 0.9
+REPEAT = 0.98  # a print this like another is the same sound played again, and no new evidence
+# Two groups are two people if their squared distance passes both bounds. The first grows as the groups shrink,
+# since little speech is noisy; the second keeps hours of one voice together.
+APART_FOR_SIZE, APART_AT_LEAST = 0.22, 0.135
+CLEAR_CHANGE = 0.08  # how much nearer to its own voice each side of a change must be
+
+
+class Change(NamedTuple):
+    seconds: float  # from the utterance's start
+    before: int
+    after: int
+
+
+def direction(vectors: Any) -> Any:
+    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
 
 
 def merged(prints: Any, weights: Any, count: int | None) -> Any:
@@ -37,12 +47,25 @@ def merged(prints: Any, weights: Any, count: int | None) -> Any:
     return centres[alive]
 
 
-def group_voices(vectors: Vectors, seconds: Any, count: int | None) -> list[int]:
-    """A speaker for each utterance, numbered by first turn."""
-    prints = Reduction(**load_file(SPEAKER_WEIGHTS))(vectors)
+def change_within(pieces: Vectors, seconds: float, voices: Any) -> Change | None:
+    """The clearest change of voice. It lies in one piece, and is told from the pieces on either side."""
+    found, clearest = None, CLEAR_CHANGE
+    for middle in range(1, len(pieces) - 1):
+        first, second = (voices @ direction(side.sum(0)) for side in (pieces[:middle], pieces[middle + 1 :]))
+        before, after = int(first.argmax()), int(second.argmax())
+        margin = min(first[before] - first[after], second[after] - second[before])
+        if margin > clearest:
+            found, clearest = Change(seconds * (middle + 1) / (len(pieces) + 1), before, after), margin
+    return found
+
+
+def group_voices(pieces: Sequence[Vectors], seconds: Any, count: int | None) -> list[tuple[int, Change | None]]:
+    """For each utterance, its main voice and any change of voice within it."""
+    prints = direction(np.stack([one.sum(0) for one in pieces]))
     weights = np.maximum(seconds, 0.1) / (seconds + HALF_RELIABLE_SECONDS)
     longest = np.argsort(-seconds, kind="stable")[:MOST_TO_CLUSTER]
-    centres = merged(prints[longest], weights[longest], count)
-    nearest = ((prints[:, None] - centres) ** 2).sum(-1).argmin(1).tolist()
-    slots = {voice: slot for slot, voice in enumerate(dict.fromkeys(nearest))}
-    return [slots[voice] for voice in nearest]
+    distinct = longest[~np.tril(prints[longest] @ prints[longest].T > REPEAT, -1).any(1)]
+    voices = direction(merged(prints[distinct], weights[distinct], count))
+    nearest = (prints @ voices.T).argmax(1).tolist()
+    changes = (change_within(one, float(length), voices) for one, length in zip(pieces, seconds, strict=True))
+    return list(zip(nearest, changes, strict=True))

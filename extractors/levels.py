@@ -20,12 +20,16 @@ def frame_levels(samples: Samples) -> Samples:
     return levels
 
 
-def levelled(samples: Samples) -> Samples | Missing:
+def inaudible(samples: Samples) -> Missing | None:
     if len(samples) < SHORTEST_SECONDS * RATE:
         return Missing("shorter than 100 ms")
+    return Missing("silent") if frame_levels(samples).max() < SILENCE else None
+
+
+def levelled(samples: Samples) -> Samples | Missing:
+    if reason := inaudible(samples):
+        return reason
     levels = frame_levels(samples)
-    if levels.max() < SILENCE:
-        return Missing("silent")
     loud = np.flatnonzero(levels > levels.max() / 30)
     kept = samples[max(0, loud[0] - 5) * FRAME : (loud[-1] + 6) * FRAME]
     gain = TARGET_LEVEL / np.sqrt(np.mean(levels[loud] ** 2))

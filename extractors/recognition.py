@@ -69,7 +69,7 @@ class Recogniser(Pretrained):
         folder = str(self.converted(store))
         return WhisperModel(folder, "cuda" if cuda else "cpu", compute_type="int8", cpu_threads=runtime.cores)
 
-    def words(self, samples: Samples, runtime: Runtime, store: Path) -> dict[str, Any]:
+    def words(self, samples: Samples, language: str | None, runtime: Runtime, store: Path) -> dict[str, Any]:
         """The language and the [start, end, word] of at most 30 s. One pass of the encoder serves all three."""
         from faster_whisper.audio import pad_or_trim
         from faster_whisper.tokenizer import Tokenizer
@@ -78,7 +78,7 @@ class Recogniser(Pretrained):
         whisper = runtime.once(("recogniser", self.model, self.revision), lambda: self.load(runtime, store))
         features = whisper.feature_extractor(samples)[:, :-1]
         encoded = whisper.encode(pad_or_trim(features))
-        language = self.language or spoken_language(whisper, encoded)
+        language = language or spoken_language(whisper, encoded)
         if language not in whisper.supported_languages:
             raise ErcError(f"{self.model} knows no language '{language}'. Give a code such as en, de or ja.")
         tokenizer = Tokenizer(whisper.hf_tokenizer, whisper.model.is_multilingual, "transcribe", language)

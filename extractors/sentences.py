@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+Span = tuple[float, float]
+UNWRITTEN = 0.5  # seconds of speech beside an utterance's words that still belong to it
 PAUSE = 0.7  # seconds that end an utterance even in mid-sentence
 LONGEST = 12.0  # 99% of MELD's utterances are shorter
 SENTENCE_END = re.compile(r"(?<!\bMr)(?<!\bMs)(?<!\bDr)(?<!\bSt)(?<!\bMrs)[.?!…。？！][\"'”’)]*$")
@@ -22,7 +24,7 @@ class Word(NamedTuple):
     speaker: str | None = None
 
 
-def placed(raw: Sequence[tuple[float, float, str]], spans: Sequence[tuple[float, float]], language: str) -> list[Word]:
+def placed(raw: Sequence[tuple[float, float, str]], spans: Sequence[Span], language: str) -> list[Word]:
     """Put one chunk's words on the file's clock. Whisper lets a word swallow the pause before it; take that back."""
     offset = spans[0][0]
     words: list[Word] = []
@@ -52,20 +54,30 @@ def sentences(words: Sequence[Word]) -> list[list[Word]]:
 def shortened(words: list[Word]) -> list[list[Word]]:
     if words[-1].end - words[0].start <= LONGEST or len(words) < 4:
         return [words]
-
-    def fitness(index: int) -> float:
-        before = words[index - 1]
-        return words[index].start - before.end + 0.5 * before.text.endswith(",") - abs(index / len(words) - 0.5)
-
-    cut = max(range(len(words) // 4, len(words) - len(words) // 4 + 1)[: len(words) - 2], key=fitness)
+    places = range(len(words) // 4, len(words) - len(words) // 4 + 1)[: len(words) - 2]
+    cut = max(places, key=lambda index: break_before(words, index) - abs(index / len(words) - 0.5))
     return shortened(words[:cut]) + shortened(words[cut:])
+
+
+def break_before(words: Sequence[Word], index: int) -> float:
+    """The pause in seconds, and half a second more for a comma."""
+    return words[index].start - words[index - 1].end + 0.5 * words[index - 1].text.endswith(",")
+
+
+def cut_near(words: Sequence[Word], time: float) -> tuple[Sequence[Word], Sequence[Word]]:
+    cut = max(range(1, len(words)), key=lambda index: break_before(words, index) - (words[index].start - time) ** 2)
+    return words[:cut], words[cut:]
+
+
+def spoken(words: Sequence[Word]) -> str:
+    return "".join(word.text for word in words).strip()
 
 
 def plain_words(text: str) -> list[str]:
     return re.findall(r"\w+", re.sub("['’]", "", text.casefold()))
 
 
-def align(lines: Sequence[str], words: Sequence[Word]) -> list[tuple[float, float] | None]:
+def align(lines: Sequence[str], words: Sequence[Word]) -> list[Span | None]:
     """A span for each line, from the words that the recogniser heard too. None for a line that was not said."""
     heard = [(token, word) for word in words for token in plain_words(word.text)]
     tokens = [plain_words(line) for line in lines]
@@ -88,10 +100,17 @@ def align(lines: Sequence[str], words: Sequence[Word]) -> list[tuple[float, floa
     return spans
 
 
-def padded(spans: Sequence[tuple[float, float]], duration: float) -> list[tuple[float, float]]:
-    """Word times are tight. Widen each span a little, but not into its neighbour."""
+def padded(spans: Sequence[Span], speech: Sequence[Span], duration: float) -> list[Span]:
+    """Word times are tight, and Whisper leaves out "um". Widen each span, but not into its neighbour."""
+    onsets = [start for start, _ in speech]
+
+    def speech_at(time: float) -> Span:
+        return speech[max(0, bisect_right(onsets, time) - 1)]
+
+    widened = []
     middles = [0.0, *((a[1] + b[0]) / 2 for a, b in pairwise(spans)), duration]
-    return [
-        (round(min(start, max(start - 0.1, before)), 3), round(max(end, min(end + 0.2, after)), 3))
-        for (start, end), (before, after) in zip(spans, pairwise(middles), strict=False)
-    ]
+    for (start, end), (before, after) in zip(spans, pairwise(middles), strict=False):
+        early = np.clip(speech_at(start)[0], start - UNWRITTEN, start - 0.1)
+        late = np.clip(speech_at(end)[1], end + 0.2, end + UNWRITTEN)
+        widened.append((round(min(start, max(float(early), before)), 3), round(max(end, min(float(late), after)), 3)))
+    return widened

@@ -7,9 +7,9 @@ import numpy as np
 from erc_pipeline.extractors.audio_decoding import NoTrackError, blocks
 from erc_pipeline.extractors.base import RATE, Samples
 from erc_pipeline.extractors.levels import FRAME, SILENCE, frame_levels
+from erc_pipeline.extractors.sentences import Span
 from erc_pipeline.sources import AudioSource
 
-Span = tuple[float, float]
 BLOCK = 64.0  # seconds
 LONGEST_CHUNK = 28.0  # Whisper hears 30 s at once
 LONGEST_PAUSE = 4.0  # within a chunk; Whisper invents words in longer ones

@@ -15,9 +15,11 @@ from torch.nn import functional
 
 from erc_pipeline.errors import ErcError
 from erc_pipeline.extractors.base import RATE, Samples, Vectors
+from erc_pipeline.extractors.levels import frame_levels
 
 LONGEST_PASS = 30 * RATE
 WINDOW, HOP = 400, 160
+HALF_HEARD = 0.03  # the level at which a frame counts half, so that pauses count little
 
 
 def mel_filters(bands: int) -> Tensor:
@@ -27,6 +29,12 @@ def mel_filters(bands: int) -> Tensor:
     frequencies = np.fft.rfftfreq(WINDOW, 1 / RATE)
     triangles = [np.interp(frequencies, corners[band : band + 3], [0, 1, 0]) for band in range(bands)]
     return torch.tensor(np.array(triangles) * 2 / (corners[2:] - corners[:-2])[:, None]).float()
+
+
+def power_spectrogram(samples: Samples) -> Tensor:
+    """(frequencies, frames)"""
+    waves = torch.stft(torch.tensor(samples), WINDOW, HOP, window=torch.hann_window(WINDOW), return_complex=True)
+    return waves[:, :-1].abs() ** 2
 
 
 class EarlyEncoder:
@@ -51,11 +59,12 @@ class EarlyEncoder:
         return self.weights[f"{name}.weight"], self.weights.get(f"{name}.bias")
 
     def spectrogram(self, samples: Samples) -> Tensor:
-        waves = torch.stft(torch.tensor(samples), WINDOW, HOP, window=torch.hann_window(WINDOW), return_complex=True)
-        levels = (self.filters @ waves[:, :-1].abs() ** 2).clamp(min=1e-10).log10()
+        levels = (self.filters @ power_spectrogram(samples)).clamp(min=1e-10).log10()
         return (levels.clamp(min=levels.max() - 8) + 4) / 4
 
-    def layer(self, index: int, x: Tensor) -> Tensor:
+    def layer(self, index: int, x: Tensor) -> tuple[Tensor, Tensor]:
+        """Its output, and its feed-forward units."""
+
         def linear(name: str, value: Tensor) -> Tensor:
             return functional.linear(value, *self.part(f"layers.{index}.{name}"))
 
@@ -67,24 +76,29 @@ class EarlyEncoder:
         query, key, value = (torch.unflatten(one, -1, (self.heads, -1)).transpose(1, 2) for one in parts)
         heard = functional.scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2)
         x = x + linear("self_attn.out_proj", heard)
-        return x + linear("fc2", functional.gelu(linear("fc1", normed("final", x))))
+        units = functional.gelu(linear("fc1", normed("final", x)))
+        return x + linear("fc2", units), units
 
-    def states(self, samples: Samples) -> Tensor:
-        """(layers, frames, dim)"""
+    def states(self, samples: Samples) -> tuple[Tensor, Tensor]:
+        """The chosen layers' outputs and units, each (layers, frames, dim)."""
         hidden = self.spectrogram(samples)[None].to(self.device)
         for name, stride in (("conv1", 1), ("conv2", 2)):
             hidden = functional.gelu(functional.conv1d(hidden, *self.part(name), stride, 1))
         hidden = (hidden.mT + self.weights["embed_positions.weight"][: hidden.shape[2]]).contiguous()
-        kept = []
+        outputs, activity = [], []
         for index in range(max(self.layers)):
-            hidden = self.layer(index, hidden)
+            hidden, units = self.layer(index, hidden)
             if index + 1 in self.layers:
-                kept.append(hidden)
-        return torch.cat(kept)
+                outputs.append(hidden)
+                activity.append(units)
+        return torch.cat(outputs), torch.cat(activity)
 
     @torch.inference_mode()
     def statistics(self, samples: Samples) -> Vectors:
-        """For each layer, the mean and then the standard deviation over time."""
+        """For each layer, its mean, its standard deviation, and the root of each unit's mean activity."""
         passes = np.array_split(samples, -(-len(samples) // LONGEST_PASS))
-        states = torch.cat([self.states(one) for one in passes], 1)
-        return torch.cat([states.mean(1), states.std(1)], 1).flatten().cpu().numpy()
+        outputs, units = (torch.cat(parts, 1) for parts in zip(*map(self.states, passes), strict=True))
+        levels = torch.tensor(frame_levels(samples), device=self.device)
+        heard = functional.pad(levels / (levels + HALF_HEARD), (0, outputs.shape[1] - len(levels)))
+        heard /= heard.sum()
+        return torch.cat([heard @ outputs, outputs.std(1), (heard @ units.relu()).sqrt()], 1).flatten().cpu().numpy()

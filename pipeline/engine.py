@@ -28,6 +28,7 @@ from erc_pipeline.stages.language import LanguageStage
 from erc_pipeline.stages.probe import ProbeStage
 from erc_pipeline.stages.speakers import SpeakersStage, VoicesStage
 from erc_pipeline.stages.transcript import ChannelStage, SpeechStage, WordsStage
+from erc_pipeline.stages.utterances import UtterancesStage
 from erc_pipeline.stages.vectors import AudioStage, TextStage, VisualStage
 from erc_pipeline.workers import ClusterWorkers, LocalWorkers, Workers
 
@@ -125,13 +126,14 @@ class Task:
     def transcript_stages(self, modalities: Collection[str], every_file: bool = False) -> list[Stage]:
         options = self.options
         track = None if options.audio_track is None else options.audio_track - 1
-        voice: Any = load_preset("default").extractors["audio"]
+        recogniser = Recogniser.named(options.whisper, language_code(options.language))
         return [
             ProbeStage(every_file, clips=every_file or any(name != "text" for name in modalities)),
             ChannelStage(track),
             SpeechStage(track, transcribe_rows="text" in modalities),
-            WordsStage(Recogniser.named(options.whisper, language_code(options.language)), track),
-            VoicesStage(voice, options.speakers),
+            WordsStage(recogniser),
+            UtterancesStage(recogniser, track),
+            VoicesStage(options.speakers),
             SpeakersStage(options.speakers),
         ]
 

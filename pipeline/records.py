@@ -1,6 +1,6 @@
 """What the readers find and the stages fill in. One video is a corpus of one."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from erc_pipeline.errors import FileError
+from erc_pipeline.extractors.sentences import Word
 from erc_pipeline.sources import AudioSource, VideoSource
 
 SPLITS = ("train", "dev", "test")
@@ -23,6 +24,7 @@ class Cue(NamedTuple):
     text: str
     language: str | None = None
     channel: int | None = None
+    words: Sequence[Word] = ()
 
 
 class ClipChoice(NamedTuple):
@@ -49,6 +51,7 @@ class Utterance:
     clips: ClipChoice | None = None
     given: dict[str, NDArray[np.float32]] | None = None  # vectors that came with the input
     # Filled in by the stages.
+    words: Sequence[Word] = ()  # with their times, where they were recognised
     vectors: dict[str, NDArray[np.float32]] = field(default_factory=dict)
     missing: dict[str, str] = field(default_factory=dict)
     scores: dict[str, NDArray[np.float32]] = field(default_factory=dict)  # "all", and each modality alone
@@ -96,7 +99,7 @@ class Dialogue:
         self.utterances = []
         for index, cue in enumerate(cues):
             utterance = Utterance(str(index), cue.text, cue.speaker, None, cue.start, cue.end, language=cue.language)
-            utterance.place = f"{place}, utterance {index}"
+            utterance.place, utterance.words = f"{place}, utterance {index}", cue.words
             if self.recording and cue.start is not None:
                 utterance.use_media(self.recording.file, cue.channel)
             self.utterances.append(utterance)

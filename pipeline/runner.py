@@ -81,7 +81,9 @@ class Run:
 
     def all(self, stages: Sequence[Stage]) -> dict[str, Counts]:
         named = {stage.name: stage for stage in stages}
-        order = TopologicalSorter({name: [r for r in stage.reads if r in named] for name, stage in named.items()})
+        order = TopologicalSorter(
+            {name: [r for r in one.waits_for(self.corpus) if r in named] for name, one in named.items()}
+        )
         order.prepare()
         begun: list[str] = []
         while order.is_active():
@@ -106,14 +108,14 @@ class Run:
         counts = self.counts[stage.name] = Counts()
         misses, prefix = [], None
         for unit in stage.units(self.corpus):
-            prefix = prefix or digest(stage.shelf, stage.version, stage.settings())
+            prefix = prefix or digest(stage.name, stage.version, stage.settings())
             try:
                 unit.key = digest(prefix, [self.content(file) for file in unit.files], unit.content)
             except FileError as error:
                 self.corpus.fail(error)
                 stage.reject(unit, error.reason)
                 continue
-            if entry := self.cache.get(stage.shelf, unit.key):
+            if entry := self.cache.get(stage.name, unit.key):
                 stage.accept(unit, entry)
                 counts.computed += unit.size * (unit.key in self.fresh)
                 counts.cached += unit.size * (unit.key not in self.fresh)
@@ -187,7 +189,7 @@ class Run:
 
     def store(self, job: Job, entries: Sequence[Entry]) -> None:
         for unit, entry in zip(job.units, entries, strict=True):
-            self.cache.put(job.stage.shelf, unit.key, entry)
+            self.cache.put(job.stage.name, unit.key, entry)
             self.fresh.add(unit.key)
             for asker in self.answered(job.stage, unit):
                 job.stage.accept(asker, entry)

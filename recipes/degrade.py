@@ -42,6 +42,10 @@ def reverberant(samples: Samples, rng: np.random.Generator) -> Samples:
     return signal.fftconvolve(samples, tail)[: len(samples)]
 
 
+def telephoned(samples: Samples) -> Samples:
+    return signal.sosfilt(signal.butter(4, (250, 3600), "bandpass", fs=RATE, output="sos"), samples)
+
+
 def noise(length: int, rng: np.random.Generator) -> Samples:
     return signal.lfilter([1], [1, -rng.uniform(0, 0.98)], rng.standard_normal(length))
 
@@ -70,6 +74,6 @@ def degraded(samples: Samples, voices: Sequence[Samples], rng: np.random.Generat
         other = babble(len(x), voices, rng) if kind == 0 else (noise, music)[kind - 1](len(x), rng)
         x = x + other * x.std() / other.std() * 10 ** (-rng.uniform(8, 30) / 20)
     if rng.random() < 0.2:
-        x = signal.sosfilt(signal.butter(4, (250, 3600), "bandpass", fs=RATE, output="sos"), x)
+        x = telephoned(x)
     x = np.clip(x * 10 ** (rng.uniform(-20, 6) / 20), -1, 1).astype(np.float32)
     return through_codec(x, rng) if rng.random() < 0.7 else x

@@ -80,7 +80,7 @@ def test_utterances_keep_every_word_and_do_not_overlap(timings):
     groups = sentences(words)
     assert [word for group in groups for word in group] == words
     assert all(group[-1].end - group[0].start <= LONGEST for group in groups)
-    spans = padded([(group[0].start, group[-1].end) for group in groups], now + 1)
+    spans = padded([(group[0].start, group[-1].end) for group in groups], [(0, now)], now + 1)
     assert all(before[1] <= after[0] + 1e-3 for before, after in pairwise(spans))
     aligned = align(["".join(word.text for word in group) for group in groups], words)
     assert aligned == [(group[0].start, group[-1].end) for group in groups]

@@ -1,5 +1,7 @@
 """Recordings with no timed transcript. Whisper's smallest size keeps these quick."""
 
+import shutil
+
 import numpy as np
 import pytest
 from conftest import SAMPLE, write
@@ -77,3 +79,10 @@ def test_other_languages_are_transcribed_and_kept_from_the_english_model(pipelin
         assert one.text
         assert f"the language is '{one.language}'" in one.missing["text"]
         assert one.emotion
+
+
+def test_a_few_words_are_heard_in_the_language_of_the_rest(pipeline, data, tmp_path):
+    """By themselves, the first words of this English meeting pass for German."""
+    result = pipeline.label(shutil.copy(data / "ami/trn05.flac", tmp_path), modalities="text")
+    assert result.stages["utterances"].computed
+    assert "ich" not in plain_words(result.utterances[0].text)

@@ -38,10 +38,8 @@ class Stage:
     stays_local: ClassVar[bool] = False  # too light to send to a cluster
     batch_cost: ClassVar[float] = float("inf")
 
-    @property
-    def shelf(self) -> str:
-        """Its folder in the cache. Stages that compute the same thing share one."""
-        return self.name
+    def waits_for(self, corpus: Corpus) -> tuple[str, ...]:
+        return self.reads
 
     def settings(self) -> Any:
         return None

@@ -32,7 +32,7 @@ def read_vectors(file: Path, key: str) -> dict[str, Vectors]:
 
 
 class GivenStage(Stage):
-    reads: ClassVar[tuple[str, ...]] = ("probe", "words")
+    reads: ClassVar[tuple[str, ...]] = ("probe", "utterances")
 
     def __init__(self, modality: str, extractor: Table | Given) -> None:
         self.name = modality  # type: ignore[misc]

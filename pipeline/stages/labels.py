@@ -26,7 +26,7 @@ def vector_digests(utterance: Utterance) -> Mapping[str, str]:
 @dataclass(frozen=True)
 class LabelsStage(Stage):
     name: ClassVar[str] = "labels"
-    reads: ClassVar[tuple[str, ...]] = ("words", "speakers", *MODALITIES)
+    reads: ClassVar[tuple[str, ...]] = ("utterances", "speakers", *MODALITIES)
     stays_local: ClassVar[bool] = True
     batch_cost: ClassVar[float] = 2000  # utterances
     checkpoint: Checkpoint

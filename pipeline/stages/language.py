@@ -17,7 +17,7 @@ FEWEST_WORDS, SAMPLE_CHARACTERS = 8, 4000
 
 class LanguageStage(Stage):
     name: ClassVar[str] = "language"
-    reads: ClassVar[tuple[str, ...]] = ("probe", "words")
+    reads: ClassVar[tuple[str, ...]] = ("probe", "utterances")
     stays_local: ClassVar[bool] = True
 
     def units(self, corpus: Corpus) -> Iterator[Unit]:

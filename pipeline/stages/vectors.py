@@ -39,7 +39,7 @@ def text_windows(utterances: Sequence[Utterance]) -> Iterator[tuple[tuple[Turn, 
 @dataclass(frozen=True)
 class TextStage(ExtractorStage):
     name: ClassVar[str] = "text"
-    reads: ClassVar[tuple[str, ...]] = ("probe", "words", "speakers", "language")
+    reads: ClassVar[tuple[str, ...]] = ("probe", "utterances", "speakers", "language")
     batch_cost: ClassVar[float] = 3000  # characters
     extractor: TextExtractor
 
@@ -68,6 +68,7 @@ class TextStage(ExtractorStage):
 class MediaStage(ExtractorStage):
     """One vector, or one reason, for each utterance."""
 
+    reads: ClassVar[tuple[str, ...]] = ("probe", "utterances")
     decodes: ClassVar[bool] = True
 
     def compute(self, prepared: Sequence[Any], runtime: Runtime) -> list[Entry]:
@@ -80,10 +81,16 @@ class MediaStage(ExtractorStage):
         unit.target.missing[self.name] = reason
 
 
+class ModalityStage(MediaStage):
+    def waits_for(self, corpus: Corpus) -> tuple[str, ...]:
+        """Recognised sentences may yet be cut where the speaker changes."""
+        recognised = any(recording.cues is None for _, recording in corpus.recordings())
+        return (*self.reads, "speakers") if recognised else self.reads
+
+
 @dataclass(frozen=True)
-class AudioStage(MediaStage):
+class AudioStage(ModalityStage):
     name: ClassVar[str] = "audio"
-    reads: ClassVar[tuple[str, ...]] = ("probe", "words", "voices")  # voices may have computed these very vectors
     extractor: AudioExtractor
 
     def units(self, corpus: Corpus) -> Iterator[Unit]:
@@ -102,9 +109,8 @@ class AudioStage(MediaStage):
 
 
 @dataclass(frozen=True)
-class VisualStage(MediaStage):
+class VisualStage(ModalityStage):
     name: ClassVar[str] = "visual"
-    reads: ClassVar[tuple[str, ...]] = ("probe", "words")
     extractor: VisualExtractor
 
     def units(self, corpus: Corpus) -> Iterator[Unit]:
