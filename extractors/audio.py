@@ -2,7 +2,7 @@
 
 import warnings
 from functools import cache
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import PositiveInt
@@ -36,8 +36,9 @@ class OpenSmile(AudioExtractor):
 
 
 class WhisperLayers(Pretrained, AudioExtractor):
-    """The mean and spread over time of early Whisper encoder layers. It needs no openSMILE."""
+    """Statistics over time of early Whisper encoder layers. It needs no openSMILE."""
 
+    version: ClassVar[int] = 2
     layers: tuple[PositiveInt, ...] = (2,)
 
     def embed(self, measured: Any, runtime: Runtime) -> Vectors:

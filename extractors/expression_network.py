@@ -1,10 +1,12 @@
 """A small network that reads the expression of a 48×48 grey face. `recipes/expression.py` trains it."""
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 EXPRESSIONS = ("neutral", "surprise", "fear", "sadness", "joy", "disgust", "anger")
 FACE_SIZE = 48
+BANDS = 3  # the brows, the middle of the face and the mouth
 
 
 def convolution(inputs: int, outputs: int, stride: int = 1) -> nn.Sequential:
@@ -39,11 +41,16 @@ class ExpressionNetwork(nn.Module):
         self.head = nn.Linear(192, len(EXPRESSIONS))
 
     def forward(self, faces: Tensor) -> tuple[Tensor, Tensor]:
-        """faces: (faces, 48, 48), any brightness. Return features (faces, 192) and scores (faces, expressions)."""
+        """faces: (faces, 48, 48), any brightness. Return features (faces, 960) and scores (faces, expressions).
+
+        The features are bands of the two layers before the last, which has kept little but FER2013's classes.
+        """
         x = faces[:, None].float()
         x = (x - x.mean((2, 3), keepdim=True)) / (x.std((2, 3), keepdim=True) + 4)
-        features = self.body(x).mean((2, 3))
-        return features, self.head(functional.dropout(features, 0.1, self.training))
+        fine = self.body[:-2](x)
+        coarse = self.body[-2](fine)
+        features = torch.cat([functional.adaptive_avg_pool2d(one, (BANDS, 1)).flatten(1) for one in (fine, coarse)], 1)
+        return features, self.head(functional.dropout(self.body[-1](coarse).mean((2, 3)), 0.1, self.training))
 
     def mirrored(self, faces: Tensor) -> tuple[Tensor, Tensor]:
         """The mean over each face and its mirror image."""

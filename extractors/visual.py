@@ -15,10 +15,11 @@ GREY = np.array([0.114, 0.587, 0.299], np.float32)
 class Expression(VisualExtractor):
     """Our expression encoder, pooled over the utterance.
 
-    The vector is the mean of its 7 scores and 192 features, then their spread, the scores' peak, and three signs of
+    The vector is the mean of its 7 scores and 960 features, then their spread, their peak, and three signs of
     quality: the face's height, the detector's confidence and the share of frames.
     """
 
+    version: ClassVar[int] = 3
     crop_size: ClassVar[int] = 48
     weights_digest: str | None = None
 
@@ -30,21 +31,14 @@ class Expression(VisualExtractor):
 
     def embed(self, face: SpeakingFace, runtime: Runtime) -> Vectors:
         import torch
-        from safetensors.torch import load_file
 
         from erc_pipeline.extractors.expression_network import ExpressionNetwork
 
-        def load() -> ExpressionNetwork:
-            network = ExpressionNetwork()
-            network.load_state_dict(load_file(EXPRESSION_WEIGHTS))
-            return network.to(device).eval()
-
-        device = runtime.device
+        network = runtime.shipped(ExpressionNetwork, EXPRESSION_WEIGHTS)
         with torch.inference_mode():
-            grey = torch.from_numpy(face.crops @ GREY).to(device)
-            features, scores = runtime.once(("expression", device), load).mirrored(grey)
+            features, scores = network.mirrored(torch.from_numpy(face.crops @ GREY).to(runtime.device))
             both = torch.cat([scores, features], 1)
-            pooled = torch.cat([both.mean(0), both.std(0, correction=0), scores.amax(0)]).cpu().numpy()
+            pooled = torch.cat([both.mean(0), both.std(0, correction=0), both.amax(0)]).cpu().numpy()
         return np.append(pooled, [face.height, face.confidence, face.share_of_frames]).astype(np.float32)
 
 

@@ -32,7 +32,7 @@ class Card(BaseModel):
     preset: dict[str, Any]  # the extractors that made its vectors
     versions: dict[str, int]  # of those extractors
     language: str | None = None  # of its text, where that is known
-    trust_last: list[str] = []  # modalities whose last reduced number says how far to trust them, from 0 to 1
+    trust_floors: dict[str, float] = {}  # for modalities that are reduced to class scores and a trust: its least
     temperature: float = 1.0
     offsets: list[float]
     training: dict[str, Any] = {}

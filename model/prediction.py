@@ -12,6 +12,7 @@ from erc_pipeline.model.mtg_erc import MtgErc, collate
 from erc_pipeline.model.settings import MODALITIES
 
 UTTERANCES_IN_BATCH = 256
+MOST_ADDED = 0.3  # of a modality's own scores: too little to overturn clear words
 
 
 def load_network(checkpoint: Checkpoint, device: str) -> MtgErc:
@@ -39,14 +40,22 @@ def scores(network: MtgErc, conversations: Sequence[Conversation]) -> list[NDArr
 
 
 def tempered(network: MtgErc, card: Card, conversations: Sequence[Conversation]) -> list[NDArray[np.float32]]:
-    """Voice and face move the words' scores only as far as they are trusted."""
+    """Where there are words, the network fuses as far as the voice is trusted, or with no voice, the face.
+
+    It has seen no natural voices or faces with true labels, so for the rest their scores add faintly to the words'.
+    """
     found = scores(network, conversations)
-    mixed = [i for i, one in enumerate(conversations) if card.trust_last and {"text"} < set(one.modalities)]
+    mixed = [i for i, one in enumerate(conversations) if card.trust_floors and {"text"} < set(one.modalities)]
     for index, words in zip(mixed, scores(network, [conversations[i].only(["text"]) for i in mixed]), strict=True):
         one = conversations[index]
-        trusts = [one.features[name][:, -1] * one.present[:, MODALITIES.index(name)] for name in card.trust_last]
-        trust = np.max([*trusts, ~one.present[:, 0]], 0)
-        found[index] = words + trust[:, None] * (found[index] - words)
+        share = np.zeros(len(one), np.float32)
+        for name in (name for name in reversed(one.modalities) if name in card.trust_floors):
+            rows, floor = one.present[:, MODALITIES.index(name)], card.trust_floors[name]
+            reading, trust = one.features[name][rows, :-1], one.features[name][rows, -1]
+            words[rows] += reading * np.minimum(1, MOST_ADDED / trust)[:, None]
+            share[rows] = (trust - floor) / (1 - floor)
+        share[~one.present[:, 0]] = 1
+        found[index] = words + share[:, None] * (found[index] - words)
     return found
 
 

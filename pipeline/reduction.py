@@ -16,6 +16,7 @@ class Reduction:
     matrix: Array | None = None  # (dim, size)
     bias: Array | None = None  # (size,)
     trust_floor: Array | None = None  # when set, the last output is a trust that scales the others
+    resting: Array | None = None  # (size - 1,): what those others are on average where they are not trusted
 
     @property
     def size(self) -> int:
@@ -28,8 +29,9 @@ class Reduction:
         if self.bias is not None:
             x = x + self.bias
         if self.trust_floor is not None:
-            trust = self.trust_floor + (1 - self.trust_floor) * (1 + np.tanh(x[:, -1:] / 2)) / 2
-            x = np.concatenate([trust * x[:, :-1], trust], 1)
+            doubt = (1 - np.tanh(x[:, -1:] / 2)) / 2
+            trust = 1 - (1 - self.trust_floor) * doubt
+            x = np.concatenate([trust * (x[:, :-1] - doubt * self.resting), trust], 1)
         return x.astype(np.float32)
 
 

@@ -202,7 +202,6 @@ def card_of(
         window=prepared.window,
         preset=replace(prepared.preset, extractors=used).described(),
         versions={name: extractor.version for name, extractor in used.items()},
-        trust_last=[name for name, one in prepared.reductions.items() if one.trust_floor is not None],
         temperature=temperature,
         offsets=offsets,
         training={

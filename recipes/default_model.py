@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 from compose import Composer, text_alone
 from corpora import ROOT, RUNS, acted
-from evidence import face_evidence, voice_evidence
+from evidence import READERS, face_evidence, voice_evidence
 
 from erc_pipeline.cache import Cache
 from erc_pipeline.engine import Engine, Task
@@ -83,7 +83,7 @@ def main(data: Path, folder: Path) -> None:
         report=lambda history: print(history[-1], flush=True),
     )
     card = card_of(network, whole, dev, model, history, SEED, calibrate=True)
-    card.language = "en"
+    card.language, card.trust_floors = "en", {name: reader.floor for name, reader in READERS.items()}
     seen = remembered("train", [*words.train, *heard_recordings(data)], engine.cache.content)
     save_model(folder, network, card, whole, seen | remembered("dev", words.dev, engine.cache.content))
     print("MELD dev, text alone:", scored(network, card, dev)["weighted_f1"])

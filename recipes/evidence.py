@@ -20,8 +20,20 @@ from erc_pipeline.reduction import Reduction, fit_reduction
 
 LABELS = list(EXPRESSIONS)
 SCORE_SCALE = 6.0  # from a regression on zeros and ones to about the size of log odds
-TRUST_SCALE, TRUST_THRESHOLD, TRUST_FLOOR = 8.0, 0.15, 0.15
-MEANS, QUALITY_SIGNS = 199, 3  # the first and the last part of a face vector
+TRUST_SCALE = 8.0
+QUALITY_SIGNS = 3  # the end of a face vector
+
+
+@dataclass(frozen=True)
+class Reader:
+    penalty: float
+    threshold: float  # where trust is half way up, between -1 for natural recordings and 1 for acted ones
+    floor: float  # the least trust
+    trust_only: int = 0  # how many of the last numbers tell nothing of emotion
+
+
+# On MELD's dev dialogue the voice's scores help the words, and the face's do not.
+READERS = {"audio": Reader(1.0, 0.28, 0.15), "visual": Reader(0.4, 0.15, 0.05, QUALITY_SIGNS)}
 
 
 @dataclass(frozen=True)
@@ -45,7 +57,7 @@ def ridge(x: np.ndarray, targets: np.ndarray, weights: np.ndarray, penalty: floa
     return matrix, bias - centre @ matrix
 
 
-def fit_evidence(table: pd.DataFrame, vectors: np.ndarray, penalty: float, trust_only: int = 0) -> Evidence:
+def fit_evidence(table: pd.DataFrame, vectors: np.ndarray, reader: Reader) -> Evidence:
     """`table` has each row's `weight` for the class scores, and its `acted`: 1, -1 for natural, or 0 for neither."""
     scaling = fit_reduction(vectors[table.acted != 0], None)
     x = scaling(vectors)
@@ -54,13 +66,16 @@ def fit_evidence(table: pd.DataFrame, vectors: np.ndarray, penalty: float, trust
     balance = np.abs(side) * len(table) / 6 / table.groupby("acted").acted.transform("size").to_numpy()
 
     def fitted(rows: np.ndarray) -> Reduction:
-        matrix, bias = ridge(x[:, : x.shape[1] - trust_only], classes, table.weight.to_numpy() * rows, penalty)
+        telling = x[:, : x.shape[1] - reader.trust_only]
+        matrix, bias = ridge(telling, classes, table.weight.to_numpy() * rows, reader.penalty)
+        matrix = np.pad(matrix, ((0, reader.trust_only), (0, 0)))
         trust, trust_bias = ridge(x, side[:, None], balance * rows, 1.0)
         return replace(
             scaling,
-            matrix=np.c_[SCORE_SCALE * np.pad(matrix, ((0, trust_only), (0, 0))), TRUST_SCALE * trust].astype("f4"),
-            bias=np.r_[SCORE_SCALE * bias, TRUST_SCALE * (trust_bias - TRUST_THRESHOLD)].astype("f4"),
-            trust_floor=np.array([TRUST_FLOOR], np.float32),
+            matrix=np.c_[SCORE_SCALE * matrix, TRUST_SCALE * trust].astype("f4"),
+            bias=np.r_[SCORE_SCALE * bias, TRUST_SCALE * (trust_bias - reader.threshold)].astype("f4"),
+            trust_floor=np.array([reader.floor], np.float32),
+            resting=(SCORE_SCALE * (x[rows & (side < 0)].mean(0) @ matrix + bias)).astype("f4"),
         )
 
     scores = np.zeros((len(table), len(LABELS) + 1), np.float32)
@@ -72,16 +87,27 @@ def fit_evidence(table: pd.DataFrame, vectors: np.ndarray, penalty: float, trust
     return Evidence(fitted(np.ones(len(table), bool)), table, scores)
 
 
-def voice_evidence(data: Path, penalty: float = 0.6) -> Evidence:
+def voice_evidence(data: Path) -> Evidence:
     table, vectors = load_voices(data)
     natural = table.corpus == "natural"
     # Each recording weighs about the same however many copies it has, and the small corpora a little more.
     weight = np.where(table["copy"] == 0, 1, 1 / table.groupby("clip")["copy"].transform("max"))
     weight *= np.where(table.corpus == "ravdess", np.where(table.emotion == "neutral", 1.0, 0.5), 1.0)
-    return fit_evidence(table.assign(weight=weight * ~natural, acted=np.where(natural, -1, 1)), vectors, penalty)
+    return fit_evidence(
+        table.assign(weight=weight * ~natural, acted=np.where(natural, -1, 1)), vectors, READERS["audio"]
+    )
 
 
-def face_evidence(data: Path, task: Task, penalty: float = 3.0) -> Evidence:
+def as_video(stills: np.ndarray, clips: np.ndarray) -> np.ndarray:
+    """Stills are moved to the mean of talking faces, and borrow the movement and quality of some clip."""
+    donors = clips[np.random.default_rng(0).integers(len(clips), size=len(stills))]
+    mean, spread, peak = np.split(donors[:, :-QUALITY_SIGNS], 3, 1)
+    looks = stills[:, : mean.shape[1]]
+    looks = looks - looks.mean(0) + mean.mean(0)
+    return np.c_[looks, spread, looks + peak - mean, donors[:, -QUALITY_SIGNS:]]
+
+
+def face_evidence(data: Path, task: Task) -> Evidence:
     """From the acted video, FER2013's validation stills, which keep the scores general, and television faces."""
     clips = acted(data).query("corpus == 'javanese-video' and not withheld").assign(weight=1.0, acted=1)
     television = pd.DataFrame({"path": sorted(map(str, (data / "tv-clips").glob("*.mp4"))), "corpus": "natural"})
@@ -104,10 +130,8 @@ def face_evidence(data: Path, task: Task, penalty: float = 3.0) -> Evidence:
         )
         for face in faces
     ]
-    # A still has no movement or quality of its own, so it borrows those of some clip.
-    donors = vectors[np.random.default_rng(0).integers(len(vectors), size=len(stills))]
-    stills = np.c_[np.stack(stills)[:, :MEANS], donors[:, MEANS:]]
+    stills = as_video(np.stack(stills), vectors[table.acted == 1])
     rows = pd.DataFrame({"emotion": np.array(LABELS)[truth], "corpus": "fer2013", "acted": 0})
-    rows = rows.assign(weight=0.03, fold=rows.index % FOLDS)
+    rows = rows.assign(weight=0.015, fold=rows.index % FOLDS)
     table = pd.concat([table, rows], ignore_index=True).assign(copy=0)
-    return fit_evidence(table, np.concatenate([vectors, stills]), penalty, QUALITY_SIGNS)
+    return fit_evidence(table, np.concatenate([vectors, stills]), READERS["visual"])

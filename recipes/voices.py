@@ -1,4 +1,4 @@
-"""Audio vectors of the acted corpora, clean and degraded, and of natural speech. Other recipes fit to these.
+"""Audio vectors of the acted corpora, clean and degraded, and of natural speech. The voice reader is fitted to them.
 
 python recipes/voices.py DATA
 """

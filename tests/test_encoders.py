@@ -85,6 +85,9 @@ def test_whisper_layers_match_transformers():
     [sound] = read_spans([AudioSource(SAMPLE, 0, 30)])
     sound = sound[torch.arange(480_000) % len(sound)]  # transformers takes exactly 30 s
     mel = transformers.WhisperFeatureExtractor.from_pretrained(folder)(sound, sampling_rate=16_000, return_tensors="pt")
-    states = transformers.WhisperModel.from_pretrained(folder).encoder(mel.input_features, output_hidden_states=True)
-    expected = torch.cat([states.hidden_states[1], states.hidden_states[3]])
+    encoder, units = transformers.WhisperModel.from_pretrained(folder).encoder, []
+    for index in (0, 2):
+        encoder.layers[index].fc2.register_forward_pre_hook(lambda _, inputs: units.append(inputs[0]))
+    states = encoder(mel.input_features, output_hidden_states=True).hidden_states
+    expected = torch.cat([states[1], states[3]]), torch.cat(units)
     torch.testing.assert_close(EarlyEncoder(folder, (1, 3), "cpu").states(sound), expected, atol=2e-3, rtol=1e-3)

@@ -11,7 +11,7 @@ from erc_pipeline.model.checkpoint import Card
 from erc_pipeline.model.graph import GraphFusion, edges
 from erc_pipeline.model.metrics import calibration_error, summary
 from erc_pipeline.model.mtg_erc import MtgErc, SoftmaxGate, collate
-from erc_pipeline.model.prediction import scores, tempered
+from erc_pipeline.model.prediction import MOST_ADDED, scores, tempered
 from erc_pipeline.model.settings import MODALITIES, ModelSettings
 from erc_pipeline.model.training import calibration
 from erc_pipeline.model.transformers import TransformerFusion, TransformerLayer, positions
@@ -146,13 +146,16 @@ def test_a_masked_modality_takes_no_part(network):
     assert not torch.allclose(network(collate([one])), network(collate([zeros])))
 
 
-def test_voice_moves_the_words_scores_as_far_as_it_is_trusted(network):
-    one = replace(conversation(3), present=np.array([[True, True, False]] * 2 + [[False, True, False]]))
-    one.features["audio"][:, -1] = [0, 1, 0]
-    [found] = tempered(network, Card.model_construct(trust_last=["audio"]), [one])
+def test_voice_and_face_move_the_words_scores_as_far_as_they_are_trusted():
+    network = MtgErc(DIMS | {"audio": 4}, 3, SMALL)
+    one = replace(conversation(5), present=np.array([[1, 1, 0], [1, 1, 1], [0, 1, 0], [1, 0, 1], [1, 1, 1]], bool))
+    voice, face = one.features["audio"][:, :4], one.features["visual"]
+    one.features["audio"], voice[:, -1], face[:, -1] = voice, [0.2, 1, 0.2, np.nan, 0.2], [np.nan, 0.1, np.nan, 1, 1]
+    [found] = tempered(network, Card.model_construct(trust_floors={"audio": 0.2, "visual": 0.1}), [one])
     whole, words = scores(network, [one, one.only(["text"])])
-    np.testing.assert_allclose(found, [words[0], whole[1], whole[2]], atol=1e-5)
-    assert not np.allclose(whole[0], words[0])
+    faint = words + voice[:, :-1]
+    np.testing.assert_allclose(found, [faint[0], *whole[1:4], faint[4] + MOST_ADDED * face[4, :-1]], atol=1e-5)
+    assert not np.allclose(whole[0], found[0])
 
 
 def test_metrics_match_scikit_learn():
