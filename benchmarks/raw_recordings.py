@@ -1,27 +1,31 @@
 """Recordings with no transcript: words, speakers, faces, and how cost grows with length.
 
-python benchmarks/raw_recordings.py DATA [words] [faces] [beside] [growth] [hours]
+python benchmarks/raw_recordings.py DATA [words] [voices] [faces] [beside] [growth] [hours]
 """
 
 import shutil
 import sys
+from itertools import pairwise
 from pathlib import Path
 
 import jiwer
 import numpy as np
-from inputs import MADE, ffmpeg, joined_dialogue, long_video, meetings
+import pandas as pd
+from inputs import MADE, ROOT, ffmpeg, joined_dialogue, long_video, meetings
 from pyannote.core import Annotation, Segment, Timeline
 from pyannote.metrics.diarization import DiarizationErrorRate
 from timing import bare_decode, compare, measured, uncached
 
 from erc_pipeline import Pipeline
 from erc_pipeline.cache import user_folder
+from erc_pipeline.extractors.containers import duration
 from erc_pipeline.extractors.recognition import Recogniser
 from erc_pipeline.extractors.sentences import plain_words
 from erc_pipeline.extractors.speaking_face import speaking_faces
 from erc_pipeline.extractors.visual import Expression
 from erc_pipeline.inputs.timed_text import read_rttm
 from erc_pipeline.inputs.transcripts import read_transcript
+from erc_pipeline.records import Cue
 from erc_pipeline.sources import AudioSource, Missing, VideoSource
 
 
@@ -53,6 +57,36 @@ def words(data: Path) -> None:
     right, wrong, total = alone["correct"], alone["confusion"], alone["total"]
     print(f"One-speaker speech given to the right speaker: {right / (right + wrong):.1%} of what was heard, ", end="")
     print(f"{right / total:.1%} of all. Diarization error, with overlap and no collar: {abs(everything):.1%}")
+
+
+def voices(data: Path) -> None:
+    """Dialogues of two to four people, put together from clips that no weight or threshold was chosen on."""
+    sys.path.insert(0, str(ROOT / "recipes"))
+    from corpora import acted
+
+    television = pd.read_csv(data / "meld-test-audio/labels.csv")
+    television["path"] = [data / "meld-test-audio" / file for file in television.file]
+    tables = {"MELD test audio": television, **dict(iter(acted(data).query("withheld").groupby("corpus")))}
+    pipeline, rng = Pipeline(quiet=True), np.random.default_rng(0)
+    for corpus, table in tables.items():
+        people = [clips for _, clips in table.groupby("speaker") if len(clips) >= 3]
+        found, as_one = DiarizationErrorRate(), DiarizationErrorRate()
+        for case in range(12):
+            chosen = rng.permutation(len(people))[: 2 + case % 3]
+            clips = pd.concat(people[index].sample(frac=1, random_state=rng)[:8] for index in chosen)
+            shutil.rmtree(folder := MADE / "voices", ignore_errors=True)
+            folder.mkdir()
+            for index, path in enumerate(map(Path, clips.path)):
+                shutil.copy(path, folder / f"dia0_utt{index}{path.suffix}")
+            said = pipeline.label(folder, modalities="audio").utterances
+            ends = np.cumsum([0, *(duration(Path(path)) for path in clips.path)])
+            truth, answer, undivided = (
+                annotation([Cue(*span, name, "") for span, name in zip(pairwise(ends), names, strict=True)])
+                for names in (clips.speaker, [one.speaker for one in said], ["one"] * len(said))
+            )
+            for metric, guess in ((found, answer), (as_one, undivided)):
+                metric(truth, guess, uem=Timeline([Segment(0, ends[-1])]))
+        print(f"{corpus}: {1 - abs(found):.1%} to the right speaker; as one speaker, {1 - abs(as_one):.1%}", flush=True)
 
 
 def faces(data: Path) -> None:
@@ -106,6 +140,6 @@ def hours(data: Path) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (words, faces, beside, growth, hours)}
+    parts = {part.__name__: part for part in (words, voices, faces, beside, growth, hours)}
     for name in sys.argv[2:] or parts:
         parts[name](Path(sys.argv[1]).resolve())

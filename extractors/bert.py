@@ -4,7 +4,6 @@ Importing transformers takes longer than reading a short recording's words, so t
 keep its names for their weights, and a test holds them to its results.
 """
 
-import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -14,12 +13,9 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional
 
+from erc_pipeline.extractors.hub import settings_of
+
 KINDS = ("bert", "camembert", "roberta", "xlm-roberta")
-
-
-def settings_of(folder: Path) -> dict[str, Any]:
-    config: dict[str, Any] = json.loads((folder / "config.json").read_bytes())
-    return config
 
 
 def is_plain_bert(folder: Path) -> bool:

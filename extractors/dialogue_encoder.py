@@ -11,6 +11,7 @@ from tokenizers import Tokenizer
 from torch import Tensor, nn
 
 from erc_pipeline.errors import ErcError
+from erc_pipeline.extractors.base import Vectors
 from erc_pipeline.extractors.bert import Bert, is_plain_bert
 from erc_pipeline.extractors.turns import Turn
 
@@ -113,7 +114,7 @@ class DialogueEncoder:
         return (member @ hidden[0] / member.sum(1, keepdim=True)).float()
 
     @torch.inference_mode()
-    def embed(self, dialogues: Sequence[Sequence[Turn]]) -> list[Tensor]:
+    def embed(self, dialogues: Sequence[Sequence[Turn]]) -> list[Vectors]:
         tokens = Tokens.join([self.tokenize(turns) for turns in dialogues])
         hidden, vectors = self.lower(tokens, self.shared_layers), []
         for adapter in self.adapters:
@@ -122,4 +123,4 @@ class DialogueEncoder:
                     linear = self.network.get_submodule(name)
                     hooks.enter_context(linear.register_forward_hook(partial(add_low_rank, *pair)))
                 vectors.append(self.upper(hidden, tokens, self.shared_layers))
-        return list(torch.stack(vectors).mean(0).cpu().split([len(turns) for turns in dialogues]))
+        return [one.numpy() for one in torch.stack(vectors).mean(0).cpu().split(list(map(len, dialogues)))]

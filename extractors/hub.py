@@ -1,9 +1,10 @@
 """Pretrained weights, from the Hugging Face hub or a folder that the user names."""
 
+import json
 import logging
 import os
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from erc_pipeline.content import folder_digest
 from erc_pipeline.errors import ErcError
@@ -53,6 +54,11 @@ def model_folder(name: str, revision: str | None = None, files: list[str] = FILE
             f"The model {name} is not on disk and could not be downloaded ({str(error).splitlines()[0]}). "
             f"Check the name, then run this once with a network, or `hf download {name}`."
         ) from error
+
+
+def settings_of(folder: Path) -> dict[str, Any]:
+    config: dict[str, Any] = json.loads((folder / "config.json").read_bytes())
+    return config
 
 
 def exact_revision(name: str, revision: str | None) -> str:

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from pydantic import Field
@@ -13,6 +13,9 @@ from erc_pipeline.errors import ErcError, FileError
 from erc_pipeline.extractors.base import Runtime, TextExtractor, Vectors
 from erc_pipeline.extractors.hub import NO_CODE, Pretrained, quiet_transformers
 from erc_pipeline.extractors.turns import Turn
+
+if TYPE_CHECKING:
+    from erc_pipeline.extractors.dialogue_encoder import DialogueEncoder
 
 
 class DialogueText(Pretrained, TextExtractor):
@@ -27,7 +30,7 @@ class DialogueText(Pretrained, TextExtractor):
             raise FileError(self.adapter, "this adapter file does not exist")
         return super().pinned().model_copy(update={"adapter_digest": self.adapter and file_digest(self.adapter)})
 
-    def encoder(self, runtime: Runtime) -> Any:
+    def encoder(self, runtime: Runtime) -> "DialogueEncoder":
         from safetensors.torch import load_file
 
         from erc_pipeline.extractors.dialogue_encoder import DialogueEncoder
@@ -38,8 +41,7 @@ class DialogueText(Pretrained, TextExtractor):
         return encoder
 
     def embed(self, dialogues: Sequence[Sequence[Turn]], runtime: Runtime) -> list[Vectors]:
-        encoder = runtime.once((self, runtime.device), lambda: self.encoder(runtime))
-        return [vectors.numpy() for vectors in encoder.embed(dialogues)]
+        return runtime.once((self, runtime.device), lambda: self.encoder(runtime)).embed(dialogues)
 
 
 class UtteranceText(Pretrained, TextExtractor):
@@ -81,8 +83,7 @@ class TransformerText(UtteranceText):
         folder, device = self.folder(), runtime.device
         if not runtime.once(folder, lambda: is_plain_bert(folder)):
             return super().embed(dialogues, runtime)
-        encoder = runtime.once((self, device), lambda: DialogueEncoder(folder, device, alone=True))
-        return [vectors.numpy() for vectors in encoder.embed(dialogues)]
+        return runtime.once((self, device), lambda: DialogueEncoder(folder, device, alone=True)).embed(dialogues)
 
     def load(self, device: str) -> tuple[Any, Any, int]:
         import torch

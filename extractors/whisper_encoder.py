@@ -3,7 +3,6 @@
 They are written out so that transformers need not be imported, and a test holds them to its results.
 """
 
-import json
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -15,6 +14,7 @@ from torch.nn import functional
 
 from erc_pipeline.errors import ErcError
 from erc_pipeline.extractors.base import RATE, Samples, Vectors
+from erc_pipeline.extractors.hub import settings_of
 from erc_pipeline.extractors.levels import frame_levels
 
 LONGEST_PASS = 30 * RATE
@@ -39,7 +39,7 @@ def power_spectrogram(samples: Samples) -> Tensor:
 
 class EarlyEncoder:
     def __init__(self, folder: Path, layers: Sequence[int], device: str) -> None:
-        config = json.loads((folder / "config.json").read_bytes())
+        config = settings_of(folder)
         if config.get("model_type") != "whisper":
             raise ErcError(f"{folder}: this is no Whisper model.")
         if max(layers) > config["encoder_layers"]:

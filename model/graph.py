@@ -8,8 +8,8 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
+from erc_pipeline.model.attention import attend
 from erc_pipeline.model.settings import MODALITIES, ModelSettings
 
 # Relations 0-8 lie within an utterance, as 3 * source + target. These three follow, each plus the modality.
@@ -68,12 +68,8 @@ class GraphAttention(nn.Module):
 
     def forward(self, x: Tensor, neighbours: Tensor) -> Tensor:
         # x: (dialogues, nodes, dim); neighbours: (dialogues, target, source)
-        maps = (self.lin_query, self.lin_key, self.lin_value)
-        query, key, value = (project(x).unflatten(-1, (self.heads, -1)).transpose(1, 2) for project in maps)
-        has_any = neighbours.any(-1, keepdim=True)
-        allowed = (neighbours | ~has_any)[:, None]  # a softmax over nothing would be NaN
-        heard = functional.scaled_dot_product_attention(query, key, value, allowed).transpose(1, 2).flatten(2)
-        return torch.addcmul(self.lin_skip(x), heard, has_any.to(x.dtype))
+        own: Tensor = self.lin_skip(x)
+        return own + attend(self.lin_query(x), self.lin_key(x), self.lin_value(x), neighbours, self.heads)
 
 
 class GraphFusion(nn.Module):

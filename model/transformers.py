@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from erc_pipeline.model.attention import attend
 from erc_pipeline.model.settings import ModelSettings
 
 HEADS = 2
@@ -54,17 +55,11 @@ def each_norm(norms: Sequence[nn.LayerNorm], x: Tensor) -> Tensor:
 
 def side_by_side(layers: Sequence[Any], target: Tensor, source: Tensor, source_present: Tensor) -> Tensor:
     """Run layers together, along a new first axis. Each is so small that calls cost more than arithmetic."""
-
-    def heads(x: Tensor) -> Tensor:
-        return torch.unflatten(x.flatten(0, 1), -1, (HEADS, -1)).transpose(1, 2)
-
     query, dropout = each_linear([one.query for one in layers], target), layers[0].dropout
-    key, value = each_linear([one.key_value for one in layers], source).chunk(2, -1)
-    any_source = source_present.any(-1, keepdim=True)
-    allowed = (source_present | ~any_source).flatten(0, 1)[:, None, None]  # a softmax over nothing would be NaN
-    heard = functional.scaled_dot_product_attention(heads(query), heads(key), heads(value), allowed)
-    heard = each_linear([one.output for one in layers], heard.transpose(1, 2).reshape(target.shape))
-    x = each_norm([one.attention_norm for one in layers], target + dropout(heard * any_source[..., None]))
+    key, value = each_linear([one.key_value for one in layers], source).flatten(0, 1).chunk(2, -1)
+    heard = attend(query.flatten(0, 1), key, value, source_present.flatten(0, 1)[:, None], HEADS).view(target.shape)
+    heard = each_linear([one.output for one in layers], heard) * source_present.any(-1)[..., None, None]
+    x = each_norm([one.attention_norm for one in layers], target + dropout(heard))
     inner = each_linear([one.feed_forward[0] for one in layers], x).relu()
     change = each_linear([one.feed_forward[2] for one in layers], inner)
     return each_norm([one.forward_norm for one in layers], x + dropout(change))

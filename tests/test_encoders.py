@@ -29,7 +29,7 @@ def test_packed_roberta_matches_transformers():
     tokenizer, network = (kind.from_pretrained(folder) for kind in (transformers.AutoTokenizer, transformers.AutoModel))
     for turn, vector in zip(turns, ours, strict=True):
         tokens = tokenizer(turn.written(), split_special_tokens=True, return_tensors="pt")
-        torch.testing.assert_close(vector, network(**tokens).last_hidden_state[:, 1:].mean(1), atol=1e-4, rtol=0)
+        np.testing.assert_allclose(vector, network(**tokens).last_hidden_state[:, 1:].mean(1), atol=1e-4, rtol=0)
 
 
 def test_an_utterance_alone_is_read_as_transformers_reads_it():
@@ -68,9 +68,9 @@ def test_several_adapters_give_the_mean_of_what_each_gave_in_training():
         trained += model.encoder.embed([turns])
     encoder = DialogueEncoder(folder, "cpu")
     encoder.adapt(joined(adapters))
-    assert not torch.allclose(*trained, atol=0.01)
+    assert not np.allclose(*trained, atol=0.01)
     for _ in range(2):
-        torch.testing.assert_close(encoder.embed([turns])[0], sum(trained) / 2, atol=1e-4, rtol=0)
+        np.testing.assert_allclose(encoder.embed([turns])[0], sum(trained) / 2, atol=1e-4, rtol=0)
 
 
 def test_another_kind_of_model_is_refused_with_the_remedy(tmp_path):
