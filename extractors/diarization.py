@@ -12,7 +12,7 @@ MOST_TO_CLUSTER = 400  # the longest utterances; the others then join the neares
 REPEAT = 0.98  # a print this like another is the same sound played again, and no new evidence
 # Two groups are two people if their squared distance passes both bounds. The first grows as the groups shrink,
 # since little speech is noisy; the second keeps hours of one voice together.
-APART_FOR_SIZE, APART_AT_LEAST = 0.22, 0.135
+APART_FOR_SIZE, APART_AT_LEAST = 0.24, 0.135
 CLEAR_CHANGE = 0.08  # how much nearer to its own voice each side of a change must be
 
 

@@ -33,8 +33,8 @@ from erc_pipeline.sources import AudioSource
 
 WHEEL = RUNS / "Resemblyzer-0.1.4-py3-none-any.whl"
 SHARES = {"ravdess": 0.28, "crema-d-audio": 0.34, "javanese-video": 0.1, "tv-clips": 0.28}
-VOICES, FRAMES = 4000, 3 * PIECE
-STEPS, BATCH, LEARNING_RATE = 400, 32, 3e-4
+VOICES, FRAMES = 8000, 3 * PIECE
+STEPS, BATCH, LEARNING_RATE = 1400, 32, 3e-4
 
 
 def published() -> SpeakerNetwork:
