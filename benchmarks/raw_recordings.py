@@ -133,10 +133,7 @@ def growth(data: Path) -> None:
 
 
 def hours(data: Path) -> None:
-    """At 360p and with Whisper tiny, which halves the wait."""
-    small = ffmpeg(MADE / "dialogue-360.mp4", "-i", joined_dialogue(data)[0], "-vf", "scale=-2:360")
-    video = ffmpeg(MADE / "bare/two-hours.mp4", "-stream_loop", -1, "-i", small, "-t", 7200, "-c", "copy")
-    print(f"Two hours: {uncached('label', video, '--whisper', 'tiny', memory=True)}")
+    print(f"Two hours: {uncached('label', without_transcript(long_video(data, 120)), memory=True)}")
 
 
 if __name__ == "__main__":
