@@ -23,7 +23,15 @@ class Change(NamedTuple):
 
 
 def direction(vectors: Any) -> Any:
-    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
+    return vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + 1e-9)  # pure silence has none
+
+
+def longest_distinct(prints: Any, seconds: Any) -> list[int]:
+    chosen: list[int] = []
+    for index in np.argsort(-seconds, kind="stable"):
+        if len(chosen) < MOST_TO_CLUSTER and not (prints[chosen] @ prints[index] > REPEAT).any():
+            chosen.append(index)
+    return chosen
 
 
 def merged(prints: Any, weights: Any, count: int | None) -> Any:
@@ -63,9 +71,8 @@ def group_voices(pieces: Sequence[Vectors], seconds: Any, count: int | None) -> 
     """For each utterance, its main voice and any change of voice within it."""
     prints = direction(np.stack([one.sum(0) for one in pieces]))
     weights = np.maximum(seconds, 0.1) / (seconds + HALF_RELIABLE_SECONDS)
-    longest = np.argsort(-seconds, kind="stable")[:MOST_TO_CLUSTER]
-    distinct = longest[~np.tril(prints[longest] @ prints[longest].T > REPEAT, -1).any(1)]
-    voices = direction(merged(prints[distinct], weights[distinct], count))
+    chosen = longest_distinct(prints, seconds)
+    voices = direction(merged(prints[chosen], weights[chosen], count))
     nearest = (prints @ voices.T).argmax(1).tolist()
     changes = (change_within(one, float(length), voices) for one, length in zip(pieces, seconds, strict=True))
     return list(zip(nearest, changes, strict=True))

@@ -1,6 +1,7 @@
 """Telling voices apart, on the sample's two speakers."""
 
 import numpy as np
+import pytest
 from media import CUES, sound, write_media
 
 from erc_pipeline.extractors.base import RATE
@@ -44,6 +45,13 @@ def test_speakers_stay_the_same_through_a_long_recording_whose_level_changes(pip
     file = write_media(tmp_path / "long.flac", np.concatenate([gain * sound() for gain in gains]))
     cues = [cue for turn in range(len(gains)) for cue in nameless(CUES, turn * len(sound()) / RATE)]
     assert [one.speaker for one in speakers_found(pipeline, file, cues)] == ["Speaker 1", "Speaker 2"] * 30
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_a_subtitle_that_stays_up_through_silence_keeps_its_speaker(pipeline, tmp_path):
+    file, cues = write_media(tmp_path / "talk.flac", np.r_[sound(), np.zeros(5 * RATE)]), nameless(CUES)
+    found = speakers_found(pipeline, file, [*cues[:-1], cues[-1]._replace(end=cues[-1].end + 5)])
+    assert [one.speaker for one in found] == ["Speaker 1", "Speaker 2"] * 3
 
 
 def test_one_speaker_is_not_split(pipeline, tmp_path):
