@@ -9,7 +9,8 @@ from erc_pipeline.extractors.base import Vectors
 
 HALF_RELIABLE_SECONDS = 1.0
 MOST_TO_CLUSTER = 400  # the longest utterances; the others then join the nearest voice
-REPEAT = 0.98  # a print this like another is the same sound played again, and no new evidence
+# A print this near to another is the same words again, and no new evidence. The second part shrinks with length.
+REPEAT, REPEAT_IN_A_SECOND = 0.02, 0.04
 # Two groups are two people if their squared distance passes both bounds. The first grows as the groups shrink,
 # since little speech is noisy; the second keeps hours of one voice together.
 APART_FOR_SIZE, APART_AT_LEAST = 0.24, 0.135
@@ -29,7 +30,8 @@ def direction(vectors: Any) -> Any:
 def longest_distinct(prints: Any, seconds: Any) -> list[int]:
     chosen: list[int] = []
     for index in np.argsort(-seconds, kind="stable"):
-        if len(chosen) < MOST_TO_CLUSTER and not (prints[chosen] @ prints[index] > REPEAT).any():
+        alike = 1 - REPEAT - REPEAT_IN_A_SECOND / max(seconds[index], 0.1)
+        if len(chosen) < MOST_TO_CLUSTER and not (prints[chosen] @ prints[index] > alike).any():
             chosen.append(index)
     return chosen
 
