@@ -1,5 +1,7 @@
 """A small network that tells whose voice a moment of speech is in. `recipes/speakers.py` trains it."""
 
+import math
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -50,7 +52,7 @@ class SpeakerNetwork(nn.Module):
         """One for each half-overlapping piece, evenly spread. Those of faint pieces are shorter than one."""
         bands = power_spectrogram(samples).T @ self.filters
         spare = max(0, len(bands) - PIECE)
-        starts = torch.linspace(0, spare, 1 - -2 * spare // PIECE).int()
+        starts = torch.linspace(0, spare, 1 + math.ceil(2 * spare / PIECE)).int()
         pieces = torch.stack([bands[start : start + PIECE] for start in starts]).to(self.linear.weight.device)
         levels = pieces.sum(2).sqrt().mean(1, keepdim=True)
         prints: Tensor = self(at_speech_level(pieces))

@@ -42,6 +42,10 @@ def reverberant(samples: Samples, rng: np.random.Generator) -> Samples:
     return signal.fftconvolve(samples, tail)[: len(samples)]
 
 
+def mixed(samples: Samples, other: Samples, decibels_below: float) -> Samples:
+    return samples + other * samples.std() / other.std() * 10 ** (-decibels_below / 20)
+
+
 def telephoned(samples: Samples) -> Samples:
     return signal.sosfilt(signal.butter(4, (250, 3600), "bandpass", fs=RATE, output="sos"), samples)
 
@@ -72,7 +76,7 @@ def degraded(samples: Samples, voices: Sequence[Samples], rng: np.random.Generat
     if rng.random() < 0.75:
         kind = rng.integers(3)
         other = babble(len(x), voices, rng) if kind == 0 else (noise, music)[kind - 1](len(x), rng)
-        x = x + other * x.std() / other.std() * 10 ** (-rng.uniform(8, 30) / 20)
+        x = mixed(x, other, rng.uniform(8, 30))
     if rng.random() < 0.2:
         x = telephoned(x)
     x = np.clip(x * 10 ** (rng.uniform(-20, 6) / 20), -1, 1).astype(np.float32)

@@ -17,7 +17,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from corpora import RUNS, acted
-from degrade import babble, noise, reverberant, telephoned
+from degrade import babble, mixed, noise, reverberant, telephoned
 from safetensors.torch import save_file
 from scipy import signal
 from torch import Tensor
@@ -67,7 +67,7 @@ def altered(recordings: Sequence[Samples], crowd: Sequence[Samples], rng: np.ran
     x = reverberant(x, rng) if rng.random() < 0.4 else x
     x = telephoned(x) if rng.random() < 0.15 else x
     other, least = (babble(len(x), crowd, rng), 18) if rng.random() < 0.33 else (noise(len(x), rng), 10)
-    x = x + other * x.std() / other.std() * 10 ** (-rng.uniform(least, least + 30) / 20)
+    x = mixed(x, other, rng.uniform(least, least + 30))
     # Stretching the spectrum's envelope moves the formants and leaves the pitch.
     levels = power_spectrogram(x.astype(np.float32)).T[:FRAMES].clamp(min=1e-12).log()
     envelope = functional.avg_pool1d(levels, 9, 1, 4, count_include_pad=False)

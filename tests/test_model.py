@@ -34,9 +34,14 @@ def conversation(length, seed=0):
     return Conversation(features, present, list(rng.choice(["A", "B", "C"], length)), np.zeros(length, np.int64))
 
 
+@pytest.fixture
+def dims():
+    return DIMS
+
+
 @pytest.fixture(params=[{}, {"shortcuts": True, "previous_turn_relation": True}], ids=["paper", "extended"])
-def network(request):
-    made = MtgErc(DIMS, 3, SMALL.model_copy(update=request.param)).eval().requires_grad_(False)
+def network(request, dims):
+    made = MtgErc(dims, 3, SMALL.model_copy(update=request.param)).eval().requires_grad_(False)
     for weight in made.shortcuts.parameters():
         weight.normal_()
     return made
@@ -146,8 +151,8 @@ def test_a_masked_modality_takes_no_part(network):
     assert not torch.allclose(network(collate([one])), network(collate([zeros])))
 
 
-def test_voice_and_face_move_the_words_scores_as_far_as_they_are_trusted():
-    network = MtgErc(DIMS | {"audio": 4}, 3, SMALL)
+@pytest.mark.parametrize("dims", [DIMS | {"audio": 4}])
+def test_voice_and_face_move_the_words_scores_as_far_as_they_are_trusted(network):
     one = replace(conversation(5), present=np.array([[1, 1, 0], [1, 1, 1], [0, 1, 0], [1, 0, 1], [1, 1, 1]], bool))
     voice, face = one.features["audio"][:, :4], one.features["visual"]
     one.features["audio"], voice[:, -1], face[:, -1] = voice, [0.2, 1, 0.2, np.nan, 0.2], [np.nan, 0.1, np.nan, 1, 1]
