@@ -27,7 +27,7 @@ from erc_pipeline.stages.labels import LabelsStage
 from erc_pipeline.stages.language import LanguageStage
 from erc_pipeline.stages.probe import ProbeStage
 from erc_pipeline.stages.speakers import SpeakersStage, VoicesStage
-from erc_pipeline.stages.transcript import ChannelStage, SpeechStage, WordsStage
+from erc_pipeline.stages.transcript import ChannelStage, SpeechStage, StrayWordsStage, WordsStage
 from erc_pipeline.stages.utterances import UtterancesStage
 from erc_pipeline.stages.vectors import AudioStage, TextStage, VisualStage
 from erc_pipeline.workers import ClusterWorkers, LocalWorkers, Workers
@@ -132,7 +132,8 @@ class Task:
             ChannelStage(track),
             SpeechStage(track, transcribe_rows="text" in modalities),
             WordsStage(recogniser),
-            UtterancesStage(recogniser, track),
+            StrayWordsStage(recogniser),
+            UtterancesStage(track),
             VoicesStage(options.speakers),
             SpeakersStage(options.speakers),
         ]

@@ -84,5 +84,5 @@ def test_other_languages_are_transcribed_and_kept_from_the_english_model(pipelin
 def test_a_few_words_are_heard_in_the_language_of_the_rest(pipeline, data, tmp_path):
     """By themselves, the first words of this English meeting pass for German."""
     result = pipeline.label(shutil.copy(data / "ami/trn05.flac", tmp_path), modalities="text")
-    assert result.stages["utterances"].computed
+    assert result.stages["strays"].computed
     assert "ich" not in plain_words(result.utterances[0].text)

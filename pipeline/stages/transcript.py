@@ -1,5 +1,6 @@
 """From sound to timed words, where no timed transcript gives them: channels, then speech, then words."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
@@ -11,6 +12,8 @@ from erc_pipeline.extractors.sentences import Span, Word, placed
 from erc_pipeline.records import Corpus, Cue, Dialogue, Utterance
 from erc_pipeline.sources import AudioSource, Missing
 from erc_pipeline.stages.base import ExtractorStage, Stage, Unit
+
+ENOUGH_TO_TELL_LANGUAGE = 8  # words
 
 
 @dataclass(eq=False)
@@ -125,6 +128,29 @@ class WordsStage(ExtractorStage):
         one, index = unit.target
         if entry.info:
             one.heard[index] = placed(entry.info["words"], one.chunks[index], entry.info["language"])
+
+
+@dataclass(frozen=True)
+class StrayWordsStage(WordsStage):
+    """A few words say little of the language. Where they seemed foreign, they are heard again in the dialogue's."""
+
+    name: ClassVar[str] = "strays"
+    reads: ClassVar[tuple[str, ...]] = ("words",)
+
+    def units(self, corpus: Corpus) -> Iterator[Unit]:
+        for listenings in by_dialogue(corpus.scratch["listenings"]).values():
+            for language, _ in Counter(word.language for one in listenings for word in one.words()).most_common(1):
+                for one in listenings:
+                    for index, words in list(one.heard.items()):
+                        if 0 < len(words) < ENOUGH_TO_TELL_LANGUAGE and words[0].language != language:
+                            yield chunk_unit(one, index, language)
+
+
+def by_dialogue(listenings: Sequence[Listening]) -> dict[Dialogue, list[Listening]]:
+    groups: dict[Dialogue, list[Listening]] = {}
+    for one in listenings:
+        groups.setdefault(one.dialogue, []).append(one)
+    return groups
 
 
 def chunk_unit(listening: Listening, index: int, language: str | None) -> Unit:

@@ -1,33 +1,24 @@
 """From timed words to utterances."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
 from erc_pipeline.extractors.sentences import align, padded, sentences, spoken
 from erc_pipeline.records import Corpus, Cue, Dialogue, Recording
-from erc_pipeline.stages.base import Unit
-from erc_pipeline.stages.transcript import Listening, WordsStage, channel_speaker, chunk_unit
+from erc_pipeline.stages.base import Stage, Unit
+from erc_pipeline.stages.transcript import Listening, by_dialogue, channel_speaker
 from erc_pipeline.turn_lookup import TurnLookup
-
-ENOUGH_TO_TELL_LANGUAGE = 8  # words
 
 
 @dataclass(frozen=True)
-class UtterancesStage(WordsStage):
+class UtterancesStage(Stage):
     name: ClassVar[str] = "utterances"
-    reads: ClassVar[tuple[str, ...]] = ("words",)
+    reads: ClassVar[tuple[str, ...]] = ("strays",)
     track: int | None = None
 
-    def units(self, corpus: Corpus) -> Iterator[Unit]:
-        """A few words say little of the language. Where they seemed foreign, they are heard again in the dialogue's."""
-        for listenings in by_dialogue(corpus.scratch["listenings"]).values():
-            for language, _ in Counter(word.language for one in listenings for word in one.words()).most_common(1):
-                for one in listenings:
-                    for index, words in list(one.heard.items()):
-                        if 0 < len(words) < ENOUGH_TO_TELL_LANGUAGE and words[0].language != language:
-                            yield chunk_unit(one, index, language)
+    def units(self, corpus: Corpus) -> Iterable[Unit]:
+        return ()
 
     def conclude(self, corpus: Corpus) -> None:
         for dialogue, listenings in by_dialogue(corpus.scratch.pop("listenings")).items():
@@ -50,13 +41,6 @@ class UtterancesStage(WordsStage):
                 name_from_turns(dialogue, TurnLookup(recording.turns))
         for utterance in corpus.utterances() if self.track is not None else ():
             utterance.audio = utterance.audio and utterance.audio._replace(track=self.track)
-
-
-def by_dialogue(listenings: Sequence[Listening]) -> dict[Dialogue, list[Listening]]:
-    groups: dict[Dialogue, list[Listening]] = {}
-    for one in listenings:
-        groups.setdefault(one.dialogue, []).append(one)
-    return groups
 
 
 def recognised(recording: Recording, listenings: Sequence[Listening]) -> list[Cue]:
