@@ -43,6 +43,10 @@ def prepare(stage: Stage, payloads: Sequence[Any], file: Path | None, folder: Pa
         raise FileError(file, f"could not be decoded ({type(error).__name__}: {error})") from error
 
 
+def hung(file: Path | None, patience: float) -> FileError:
+    return FileError(file or "", f"decoding hung, and was given up after {patience:.0f} s")
+
+
 def follow_parent(parent: int) -> None:
     """Leave Ctrl-C to the parent, and do not outlive it."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
@@ -92,7 +96,7 @@ class LocalWorkers:
                     process.shutdown(kill_workers=True)
                     process, deaths = None, deaths + 1
                     if isinstance(error, TimeoutError):
-                        raise FileError(file or "", f"decoding hung, and was stopped after {patience:.0f} s") from None
+                        raise hung(file, patience) from None
                     if deaths > 1:  # the first may have been killed from outside
                         raise FileError(file or "", "it crashes the decoder; export it again") from None
         finally:
@@ -116,8 +120,17 @@ def worker_runtime(device: str) -> tuple[Runtime, threading.Lock]:
     return Runtime(device, get_worker().state.nthreads), threading.Lock()
 
 
-def prepare_and_compute(stage: Stage, payloads: Sequence[Any], file: Path | None, folder: Path, device: str) -> Any:
-    prepared, seconds = prepare(stage, payloads, file, folder)
+def prepare_and_compute(
+    stage: Stage, payloads: Sequence[Any], file: Path | None, folder: Path, device: str, patience: float
+) -> Any:
+    # A Dask worker may not start processes, so a decoder that hangs is left behind in its thread.
+    decoder = ThreadPoolExecutor(1)
+    try:
+        prepared, seconds = decoder.submit(prepare, stage, payloads, file, folder).result(patience)
+    except TimeoutError:
+        raise hung(file, patience) from None
+    finally:
+        decoder.shutdown(wait=False)
     runtime, lock = worker_runtime(device)
     with lock:
         began = time.perf_counter()
@@ -153,9 +166,8 @@ class ClusterWorkers:
             else:
                 outcome.set_result(task.result())
 
-        self.executor.submit(prepare_and_compute, stage, payloads, file, Path.cwd(), self.device).add_done_callback(
-            settle
-        )
+        task = self.executor.submit(prepare_and_compute, stage, payloads, file, Path.cwd(), self.device, patience)
+        task.add_done_callback(settle)
         return outcome
 
     def close(self) -> None:

@@ -110,7 +110,14 @@ def test_a_full_disk_stops_the_run_clearly_and_the_next_resumes(fresh, corpus, u
     assert np.array_equal(np.load(tmp_path / "a.npz")["audio"], unbroken["audio"])
 
 
-def test_a_worker_that_crashes_or_hangs_costs_only_its_file(tmp_path):
+@pytest.fixture
+def cluster():
+    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster:
+        yield cluster
+
+
+@pytest.mark.parametrize("on_dask", [False, True])
+def test_a_worker_that_crashes_or_hangs_costs_only_its_file(tmp_path, request, on_dask):
     files = [write(tmp_path / name, name) for name in ("crash", "good", "hang", "also good")]
     results = {}
 
@@ -131,13 +138,14 @@ def test_a_worker_that_crashes_or_hangs_costs_only_its_file(tmp_path):
         def accept(self, unit, entry):
             unit.target[unit.payload] = entry.info
 
-    corpus, engine = Corpus(), Engine(Cache(tmp_path / "cache"), 2, "cpu", None, patience=6, quiet=True)
+    scheduler = request.getfixturevalue("cluster").scheduler_address if on_dask else None
+    corpus, engine = Corpus(), Engine(Cache(tmp_path / "cache"), 2, "cpu", scheduler, patience=6, quiet=True)
     engine.run(corpus, [Fragile()])
     engine.close()
     assert results == {"good": "good", "also good": "also good"}
     reasons = {Path(failure.file).name: failure.reason for failure in corpus.failures}
     assert reasons.keys() == {"crash", "hang"}
-    assert "crashes the decoder" in reasons["crash"]
+    assert "it crashes" in reasons["crash"]
     assert "hung" in reasons["hang"]
 
 
@@ -149,11 +157,8 @@ def test_a_file_that_changes_in_mid_run_leaves_no_stale_entry(fresh, tmp_path):
     assert not stored(fresh.cache.folder)
 
 
-def test_a_cluster_that_loses_a_worker_gives_the_local_results(corpus, unbroken, tmp_path):
-    with (
-        LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster,
-        Pipeline(cache=tmp_path / "cache", scheduler=cluster.scheduler_address, quiet=True) as pipeline,
-    ):
+def test_a_cluster_that_loses_a_worker_gives_the_local_results(corpus, unbroken, cluster, tmp_path):
+    with Pipeline(cache=tmp_path / "cache", scheduler=cluster.scheduler_address, quiet=True) as pipeline:
         victims = [cluster.workers[0].pid]
 
         def kill_in_mid_run(stage, done, total):
