@@ -2,8 +2,10 @@
 
 import csv
 import subprocess
+import sys
 from pathlib import Path
 
+import pandas as pd
 from pysubs2 import SSAEvent, SSAFile
 
 from erc_pipeline.extractors.containers import duration
@@ -21,6 +23,14 @@ def ffmpeg(output: Path, *arguments: object) -> Path:
         subprocess.run(["ffmpeg", "-v", "error", "-y", *map(str, arguments), str(partial)], check=True)
         partial.rename(output)
     return output
+
+
+def withheld_actors(data: Path) -> pd.DataFrame:
+    """The acted recordings that the recipes keep from every shipped weight."""
+    sys.path.insert(0, str(ROOT / "recipes"))
+    from corpora import acted
+
+    return acted(data).query("withheld")
 
 
 def meld_rows(data: Path, split: str) -> list[dict[str, str]]:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from inputs import MADE, ROOT, ffmpeg, meld_clips, meld_rows, write_manifest
+from inputs import MADE, ffmpeg, meld_clips, meld_rows, withheld_actors, write_manifest
 from sklearn.metrics import f1_score
 
 from erc_pipeline import Pipeline
@@ -84,10 +84,7 @@ def dev(data: Path) -> None:
 
 
 def test(data: Path) -> None:
-    sys.path.insert(0, str(ROOT / "recipes"))
-    from corpora import acted
-
-    table = acted(data).query("withheld").fillna("")
+    table = withheld_actors(data).fillna("")
     rows = {
         corpus: [{"file": one_codec(Path(x.path)), "text": x.text, "emotion": x.emotion} for x in part.itertuples()]
         for corpus, part in table.groupby("corpus")

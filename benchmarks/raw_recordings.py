@@ -11,7 +11,7 @@ from pathlib import Path
 import jiwer
 import numpy as np
 import pandas as pd
-from inputs import MADE, ROOT, ffmpeg, joined_dialogue, long_video, meetings
+from inputs import MADE, ffmpeg, joined_dialogue, long_video, meetings, withheld_actors
 from pyannote.core import Annotation, Segment, Timeline
 from pyannote.metrics.diarization import DiarizationErrorRate
 from timing import bare_decode, compare, measured, uncached
@@ -61,12 +61,9 @@ def words(data: Path) -> None:
 
 def voices(data: Path) -> None:
     """Dialogues of two to four people, put together from clips that no weight or threshold was chosen on."""
-    sys.path.insert(0, str(ROOT / "recipes"))
-    from corpora import acted
-
     television = pd.read_csv(data / "meld-test-audio/labels.csv")
     television["path"] = [data / "meld-test-audio" / file for file in television.file]
-    tables = {"MELD test audio": television, **dict(iter(acted(data).query("withheld").groupby("corpus")))}
+    tables = {"MELD test audio": television, **dict(iter(withheld_actors(data).groupby("corpus")))}
     pipeline, rng = Pipeline(quiet=True), np.random.default_rng(0)
     for corpus, table in tables.items():
         people = [clips for _, clips in table.groupby("speaker") if len(clips) >= 3]
