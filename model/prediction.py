@@ -60,5 +60,9 @@ def tempered(network: MtgErc, card: Card, conversations: Sequence[Conversation])
 
 
 def probabilities(network: MtgErc, card: Card, conversations: Sequence[Conversation]) -> list[NDArray[np.float32]]:
-    offsets, found = torch.tensor(card.offsets), tempered(network, card, conversations)
-    return [(torch.tensor(x) / card.temperature + offsets).softmax(-1).numpy() for x in found]
+    answers = []
+    for one, found in zip(conversations, tempered(network, card, conversations), strict=True):
+        # A composed model's offsets were fitted to words alone, and undo a leaning that voices and faces do not have.
+        shifted = one.present[:, :1] if card.trust_floors else True
+        answers.append(torch.tensor(found / card.temperature + shifted * np.array(card.offsets, "f4")).softmax(-1))
+    return [answer.numpy() for answer in answers]

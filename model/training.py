@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from scipy.optimize import minimize_scalar
-from scipy.special import log_softmax
+from scipy.special import softmax
 from torch import nn
 from torch.nn import functional
 
@@ -115,7 +115,7 @@ def fit(
         assign(weights, average)
         logits, truth = labelled_scores(network, dev)
         score = weighted_f1(confusion_matrix(truth, logits.argmax(1), logits.shape[1]))
-        history.append(Epoch(float(score), log_loss(np.exp(log_softmax(logits, 1)), truth)))
+        history.append(Epoch(float(score), log_loss(softmax(logits, 1), truth)))
         if best_epoch(history) == len(history) - 1:
             assign(best, average)
         assign(weights, current)
@@ -143,18 +143,23 @@ def has_stalled(history: Sequence[Epoch], patience: int) -> bool:
 def calibration(logits: Any, truth: Any, counts: Any) -> tuple[float, list[float]]:
     """A temperature for the least log loss, and class offsets for the best weighted F1, both from development rows.
 
-    The offsets are one number times the log of the class counts: seven free numbers would fit the split's noise.
+    The offsets are one number times the log of the class counts, and the F1 is the one that the calibrated
+    probabilities expect: seven free numbers, or F1 on the labels themselves, would fit the split's noise.
     `counts` are the training split's. It is the larger sample, so the rows are weighted to its mix of classes.
     """
     classes = logits.shape[1]
     if len(truth) < ENOUGH_TO_CALIBRATE:
         return 1.0, [0.0] * classes
-    found = minimize_scalar(lambda t: log_loss(np.exp(log_softmax(logits / t, 1)), truth), bounds=(0.5, 4))
+    found = minimize_scalar(lambda t: log_loss(softmax(logits / t, 1), truth), bounds=(0.5, 4))
     rarity = -np.log(counts + 1.0)
     rarity -= rarity.mean()
-    strengths = np.linspace(0, 0.6, 25)
-    weights = (counts / np.bincount(truth, minlength=classes).clip(1))[:, None]
-    answers = ((logits / found.x + strength * rarity).argmax(1) for strength in strengths)
-    f1 = [weighted_f1(weights * confusion_matrix(truth, one, classes)) for one in answers]
-    smoothed = np.polyval(np.polyfit(strengths, f1, 2), strengths)
-    return float(found.x), (strengths[smoothed.argmax()] * rarity).tolist()
+    weights = (counts / np.bincount(truth, minlength=classes).clip(1))[truth, None]
+    likely = softmax(logits / found.x, 1)
+    for _ in range(20):  # a temperature does not mend a model that expects too much of some class
+        likely = likely * (counts + 1.0) / likely.sum(0)
+        likely *= weights / likely.sum(1, keepdims=True)
+
+    def expected_f1(strength: float) -> float:
+        return float(weighted_f1(likely.T @ np.eye(classes)[(logits / found.x + strength * rarity).argmax(1)]))
+
+    return float(found.x), (max(np.linspace(0, 0.6, 25), key=expected_f1) * rarity).tolist()

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from scipy.stats import ttest_rel
 
+from erc_pipeline import __version__
 from erc_pipeline.cache import Entry
 from erc_pipeline.content import digest
 from erc_pipeline.engine import Task
@@ -71,7 +72,7 @@ def ablate(
         raise ErcError(f"There is no variant {unknown[0]!r}. Choose from {', '.join(variants)}.")
     if not test:
         corpus.notes.append("These scores are on the development split, which also chose each model's epoch.")
-    data = digest(list(map(data_digest, splits)), prepared.labels, trainer.settings.model_dump())
+    data = digest(__version__, list(map(data_digest, splits)), prepared.labels, trainer.settings.model_dump())
     runs: dict[str, list[dict[str, Any]]] = {name: [] for name in chosen or variants}
     for name, found in runs.items():
         modalities, switches = variants[name]

@@ -11,7 +11,7 @@ from erc_pipeline.model.checkpoint import Card
 from erc_pipeline.model.graph import GraphFusion, edges
 from erc_pipeline.model.metrics import calibration_error, summary
 from erc_pipeline.model.mtg_erc import MtgErc, SoftmaxGate, collate
-from erc_pipeline.model.prediction import MOST_ADDED, scores, tempered
+from erc_pipeline.model.prediction import MOST_ADDED, probabilities, scores, tempered
 from erc_pipeline.model.settings import MODALITIES, ModelSettings
 from erc_pipeline.model.training import calibration
 from erc_pipeline.model.transformers import TransformerFusion, TransformerLayer, positions
@@ -163,11 +163,22 @@ def test_voice_and_face_move_the_words_scores_as_far_as_they_are_trusted(network
     assert not np.allclose(whole[0], found[0])
 
 
+def test_a_composed_models_class_offsets_shift_only_utterances_with_words(network):
+    one = replace(conversation(2), present=np.array([[1, 0, 0], [0, 1, 0]], bool))
+
+    def answers(offset, trust_floors):
+        offsets = [offset] + [0.0] * (network.output.out_features - 1)
+        return probabilities(network, Card.model_construct(offsets=offsets, trust_floors=trust_floors), [one])[0][:, 0]
+
+    assert (answers(2.0, {}) > answers(0.0, {})).tolist() == [True, True]
+    assert (answers(2.0, {"visual": 0.1}) > answers(0.0, {"visual": 0.1})).tolist() == [True, False]
+
+
 def test_metrics_match_scikit_learn():
     rng = np.random.default_rng(0)
-    truth, probabilities = rng.integers(4, size=300), rng.dirichlet([1, 1, 1, 1, 1e-6], 300)
-    predicted = probabilities.argmax(1)
-    found = summary(probabilities, truth, np.arange(300) // 10, "abcde")
+    truth, answers = rng.integers(4, size=300), rng.dirichlet([1, 1, 1, 1, 1e-6], 300)
+    predicted = answers.argmax(1)
+    found = summary(answers, truth, np.arange(300) // 10, "abcde")
     assert found["accuracy"] == pytest.approx(sklearn_metrics.accuracy_score(truth, predicted))
     assert found["weighted_f1"] == pytest.approx(sklearn_metrics.f1_score(truth, predicted, average="weighted"))
     assert found["macro_f1"] == pytest.approx(sklearn_metrics.f1_score(truth, predicted, average="macro"))
@@ -182,6 +193,18 @@ def test_calibration_finds_the_temperature_of_overconfident_scores():
     honest = rng.standard_normal((4000, 3))
     truth = (honest + rng.gumbel(size=honest.shape)).argmax(1)
     assert calibration(2.5 * honest, truth, np.bincount(truth))[0] == pytest.approx(2.5, rel=0.1)
+
+
+def test_class_offsets_raise_the_weighted_f1_of_other_rows_when_classes_are_uneven():
+    rng = np.random.default_rng(0)
+    logits = 0.7 * rng.standard_normal((40_000, 4)) + np.log([0.6, 0.2, 0.1, 0.1])
+    truth = (logits + rng.gumbel(size=logits.shape)).argmax(1)
+    temperature, offsets = calibration(logits[:1000], truth[:1000], np.bincount(truth))
+    plain, shifted = (
+        sklearn_metrics.f1_score(truth[1000:], (logits[1000:] / temperature + shift).argmax(1), average="weighted")
+        for shift in (0, offsets)
+    )
+    assert shifted > plain + 0.005
 
 
 def test_a_reduction_has_the_size_asked_for_even_from_few_rows():
