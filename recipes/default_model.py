@@ -26,9 +26,9 @@ from erc_pipeline.stages.vectors import text_windows
 from erc_pipeline.training import Trainer, card_of, save_model, scored
 
 PRESET, SEED = str(ROOT / "recipes/default_model.toml"), 0
-TEXT_COMPONENTS, TEXT_NOISE = 96, 1.5
+TEXT_COMPONENTS, TEXT_NOISE = 128, 1.8
 FLATTENED_SHARE = 0.25
-SCHEDULE = {"epochs": 10, "patience": 10, "batch_size": 16, "modality_dropout": 0.0, "averaging": 0.997}
+SCHEDULE = {"epochs": 20, "patience": 20, "batch_size": 16, "modality_dropout": 0.0, "averaging": 0.999}
 
 
 def flattened(dialogues: Sequence[Dialogue], share: float) -> list[Dialogue]:

@@ -29,11 +29,15 @@ class Reader:
     penalty: float
     threshold: float  # where trust is half way up, between -1 for natural recordings and 1 for acted ones
     floor: float  # the least trust
+    emphasis: float = 0.0  # the power of each number's `relevance` that scales it
     trust_only: int = 0  # how many of the last numbers tell nothing of emotion
 
 
 # On MELD's dev dialogue the voice's scores help the words, and the face's do not.
-READERS = {"audio": Reader(1.0, 0.28, 0.15), "visual": Reader(0.4, 0.15, 0.05, QUALITY_SIGNS)}
+READERS = {
+    "audio": Reader(penalty=1.3, threshold=0.28, floor=0.15, emphasis=0.75),
+    "visual": Reader(penalty=0.4, threshold=0.15, floor=0.05, trust_only=QUALITY_SIGNS),
+}
 
 
 @dataclass(frozen=True)
@@ -57,6 +61,14 @@ def ridge(x: np.ndarray, targets: np.ndarray, weights: np.ndarray, penalty: floa
     return matrix, bias - centre @ matrix
 
 
+def relevance(table: pd.DataFrame, x: np.ndarray) -> np.ndarray:
+    """For each number, how much of its variance inside a corpus lies between the emotions."""
+    centred = x - pd.DataFrame(x).groupby(table.corpus.to_numpy()).transform("mean").to_numpy()
+    emotions = table.groupby("emotion").indices.values()
+    means = [np.average(centred[rows], 0, table.weight.iloc[rows]) for rows in emotions]
+    return (np.var(means, 0) / centred.var(0).clip(0.05) + 0.01).astype(np.float32)
+
+
 def fit_evidence(table: pd.DataFrame, vectors: np.ndarray, reader: Reader) -> Evidence:
     """`table` has each row's `weight` for the class scores, and its `acted`: 1, -1 for natural, or 0 for neither."""
     scaling = fit_reduction(vectors[table.acted != 0], None)
@@ -66,9 +78,11 @@ def fit_evidence(table: pd.DataFrame, vectors: np.ndarray, reader: Reader) -> Ev
     balance = np.abs(side) * len(table) / 6 / table.groupby("acted").acted.transform("size").to_numpy()
 
     def fitted(rows: np.ndarray) -> Reduction:
-        telling = x[:, : x.shape[1] - reader.trust_only]
-        matrix, bias = ridge(telling, classes, table.weight.to_numpy() * rows, reader.penalty)
-        matrix = np.pad(matrix, ((0, reader.trust_only), (0, 0)))
+        telling, weights = x[:, : x.shape[1] - reader.trust_only], table.weight.to_numpy() * rows
+        scale = relevance(table[weights > 0], telling[weights > 0]) ** reader.emphasis
+        scale /= np.sqrt(np.mean(scale**2))
+        matrix, bias = ridge(scale * telling, classes, weights, reader.penalty)
+        matrix = np.pad(scale[:, None] * matrix, ((0, reader.trust_only), (0, 0)))
         trust, trust_bias = ridge(x, side[:, None], balance * rows, 1.0)
         return replace(
             scaling,
