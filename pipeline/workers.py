@@ -6,7 +6,7 @@ import threading
 import time
 import warnings
 from collections.abc import Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import cache
 from pathlib import Path
 from queue import LifoQueue
@@ -151,11 +151,18 @@ class ClusterWorkers:
             raise ErcError(f"No Dask scheduler answers at {address}. Start one, or check the address.") from error
         self.executor, self.device = self.client.get_executor(pure=False), device
         self.count = max(2, sum(self.client.nthreads().values()))
+        self.suspects = ThreadPoolExecutor(1)
 
     def submit(self, stage: Stage, payloads: Sequence[Any], file: Path | None, patience: float) -> Future[Any]:
         from distributed import KilledWorker
 
         outcome: Future[Any] = Future()
+
+        def start() -> Future[Any]:
+            task: Future[Any] = self.executor.submit(
+                prepare_and_compute, stage, payloads, file, Path.cwd(), self.device, patience
+            )
+            return task
 
         def settle(task: Future[Any]) -> None:
             error = ErcError("The Dask scheduler dropped the work.") if task.cancelled() else task.exception()
@@ -166,9 +173,16 @@ class ClusterWorkers:
             else:
                 outcome.set_result(task.result())
 
-        task = self.executor.submit(prepare_and_compute, stage, payloads, file, Path.cwd(), self.device, patience)
-        task.add_done_callback(settle)
+        def settle_or_retry(task: Future[Any]) -> None:
+            """Dask blames every batch that a dying worker held, so those are tried again, one at a time."""
+            if not task.cancelled() and isinstance(task.exception(), KilledWorker):
+                self.suspects.submit(lambda: settle(*wait([start()]).done))
+            else:
+                settle(task)
+
+        start().add_done_callback(settle_or_retry)
         return outcome
 
     def close(self) -> None:
+        self.suspects.shutdown(wait=False, cancel_futures=True)
         self.client.close()
