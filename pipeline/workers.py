@@ -7,7 +7,7 @@ import time
 import warnings
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from queue import LifoQueue
 from typing import Any, Protocol
@@ -157,12 +157,7 @@ class ClusterWorkers:
         from distributed import KilledWorker
 
         outcome: Future[Any] = Future()
-
-        def start() -> Future[Any]:
-            task: Future[Any] = self.executor.submit(
-                prepare_and_compute, stage, payloads, file, Path.cwd(), self.device, patience
-            )
-            return task
+        start = partial(self.executor.submit, prepare_and_compute, stage, payloads, file, Path.cwd(), self.device)
 
         def settle(task: Future[Any]) -> None:
             error = ErcError("The Dask scheduler dropped the work.") if task.cancelled() else task.exception()
@@ -176,11 +171,11 @@ class ClusterWorkers:
         def settle_or_retry(task: Future[Any]) -> None:
             """Dask blames every batch that a dying worker held, so those are tried again, one at a time."""
             if not task.cancelled() and isinstance(task.exception(), KilledWorker):
-                self.suspects.submit(lambda: settle(*wait([start()]).done))
+                self.suspects.submit(lambda: settle(*wait([start(patience)]).done))
             else:
                 settle(task)
 
-        start().add_done_callback(settle_or_retry)
+        start(patience).add_done_callback(settle_or_retry)
         return outcome
 
     def close(self) -> None:

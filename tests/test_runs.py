@@ -145,7 +145,7 @@ def test_a_worker_that_crashes_or_hangs_costs_only_its_file(tmp_path, request, o
     assert results == {"good": "good", "also good": "also good"}
     reasons = {Path(failure.file).name: failure.reason for failure in corpus.failures}
     assert reasons.keys() == {"crash", "hang"}
-    assert "it crashes" in reasons["crash"]
+    assert ("crashes the workers" if on_dask else "crashes the decoder") in reasons["crash"]
     assert "hung" in reasons["hang"]
 
 
