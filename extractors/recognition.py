@@ -4,8 +4,11 @@ import logging
 import shutil
 import tempfile
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from erc_pipeline.content import digest, folder_digest
 from erc_pipeline.errors import ErcError
@@ -65,9 +68,15 @@ class Recogniser(Pretrained):
         import ctranslate2
         from faster_whisper import WhisperModel
 
-        cuda = runtime.requested_device in ("auto", "cuda") and ctranslate2.get_cuda_device_count()
-        folder = str(self.converted(store))
-        return WhisperModel(folder, "cuda" if cuda else "cpu", compute_type="int8", cpu_threads=runtime.cores)
+        whisper_on = partial(WhisperModel, str(self.converted(store)), compute_type="int8", cpu_threads=runtime.cores)
+        if runtime.requested_device in ("auto", "cuda") and ctranslate2.get_cuda_device_count():
+            try:  # CTranslate2 needs CUDA libraries of its own, and looks for them only when it first computes
+                whisper = whisper_on("cuda")
+                whisper.encode(np.zeros((whisper.model.n_mels, 3000), np.float32))
+                return whisper
+            except (RuntimeError, ValueError) as error:
+                log.info(f"Speech recognition runs on the CPU, as it cannot use the GPU: {error}")
+        return whisper_on("cpu")
 
     def words(self, samples: Samples, language: str | None, runtime: Runtime, store: Path) -> dict[str, Any]:
         """The language and the [start, end, word] of at most 30 s. One pass of the encoder serves all three."""

@@ -7,6 +7,7 @@ import pytest
 from conftest import SAMPLE, write
 from media import CUES, sound, tone, write_media
 
+from erc_pipeline import Pipeline
 from erc_pipeline.extractors.base import RATE
 from erc_pipeline.extractors.sentences import plain_words
 
@@ -33,6 +34,14 @@ def test_words_times_and_speakers_come_from_the_sound(pipeline, raw):
     assert pairs(result.utterances) == {("Speaker A", "Speaker 1"), ("Speaker B", "Speaker 2")}
     assert (result.utterances[-1].start, result.utterances[-1].end) == pytest.approx(CUES[-1][:2], abs=0.4)
     assert {one.speaker for one in pipeline.label(raw, whisper="tiny", speakers=1).utterances} == {"Speaker 1"}
+
+
+def test_a_gpu_that_the_recogniser_cannot_use_is_passed_over(pipeline, raw, tmp_path, monkeypatch):
+    monkeypatch.setattr("ctranslate2.get_cuda_device_count", lambda: 1)
+    with Pipeline(cache=tmp_path / "cache", quiet=True) as automatic:
+        found, expected = (one.label(raw, whisper="tiny", modalities="text") for one in (automatic, pipeline))
+    assert len(found.utterances) == len(expected.utterances) > 0
+    assert [one.text for one in found.utterances] == [one.text for one in expected.utterances]
 
 
 def test_silence_noise_and_music_give_no_utterances(pipeline, tmp_path):
