@@ -60,7 +60,7 @@ class AdaptedClassifier:
         tokens = Tokens.join([tokens for tokens, _ in batch])
         hidden = torch.cat([hidden for _, hidden in batch], 1).to(self.encoder.device, torch.float32)
         # bfloat16 keeps float32's range, so it needs no loss scaling.
-        mixed = self.encoder.device == "cuda" and torch.cuda.is_bf16_supported()
+        mixed = self.encoder.device == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
         with torch.autocast("cuda", torch.bfloat16, enabled=mixed):
             vectors = self.encoder.upper(hidden, tokens, self.frozen_layers)
         scores: Tensor = self.head(functional.dropout(vectors, 0.1, training))
