@@ -101,10 +101,35 @@ def test_context_is_learnt_when_only_the_previous_turn_tells_the_label(fresh, tm
     assert fresh.evaluate(file, split="test").accuracy >= 0.9
 
 
-def test_an_adapter_is_fitted_shipped_in_the_checkpoint_and_keyed(fresh, tmp_path):
+@pytest.fixture
+def two_adapters(tmp_path):
     text = '[text]\nextractor = "dialogue"\nmodel = "FacebookAI/roberta-base"\n'
     text += "[adapter]\nlayers = 1\nrank = 2\nepochs = 2\n[[adapter.others]]\nlayers = 2\nrank = 1\nepochs = 1"
-    preset, file = write(tmp_path / "p.toml", text), corpus(tmp_path / "m.csv", dialogues=6)
+    return write(tmp_path / "p.toml", text)
+
+
+def test_an_adapter_killed_in_mid_run_resumes_to_the_same_weights(fresh, two_adapters, tmp_path):
+    file, steps = corpus(tmp_path / "m.csv", dialogues=12), []
+
+    def trained_adapter(folder, kill_at=None):
+        def report(stage, done, total):
+            if stage == "text adapter":
+                steps.append(done)
+                if done == kill_at:
+                    raise KeyboardInterrupt
+
+        fresh._engine.display.progress = report
+        return load_file(fresh.train(file, preset=two_adapters, epochs=2, output=folder).folder / "adapter.safetensors")
+
+    with pytest.raises(KeyboardInterrupt):
+        trained_adapter(tmp_path / "resumed", kill_at=3)
+    resumed = trained_adapter(tmp_path / "resumed")
+    assert steps == [1, 2, 3, 4, 1, 2]
+    np.testing.assert_equal(resumed, trained_adapter(tmp_path / "unbroken"))
+
+
+def test_an_adapter_is_fitted_shipped_in_the_checkpoint_and_keyed(fresh, two_adapters, tmp_path):
+    preset, file = two_adapters, corpus(tmp_path / "m.csv", dialogues=6)
     fresh.extract(file, preset=preset)
     folder = fresh.train(file, preset=preset, epochs=2, output=tmp_path / "model").folder
     adapter = load_file(folder / "adapter.safetensors")
