@@ -64,5 +64,6 @@ def probabilities(network: MtgErc, card: Card, conversations: Sequence[Conversat
     for one, found in zip(conversations, tempered(network, card, conversations), strict=True):
         # A composed model's offsets were fitted to words alone, and undo a leaning that voices and faces do not have.
         shifted = one.present[:, :1] if card.trust_floors else True
-        answers.append(torch.tensor(found / card.temperature + shifted * np.array(card.offsets, "f4")).softmax(-1))
-    return [answer.numpy() for answer in answers]
+        logits = found / card.temperature + shifted * np.array(card.offsets, "f4")
+        answers.append(torch.tensor(logits).softmax(-1).numpy())
+    return answers
