@@ -115,12 +115,15 @@ def without_transcript(file: Path) -> Path:
 def beside(data: Path) -> None:
     model = Recogniser.named("small", None).converted(user_folder() / "whisper")
     script = (
-        "import os, sys; from faster_whisper import WhisperModel;"
+        "import numpy, os, sys; from faster_whisper import WhisperModel;"
         "model = WhisperModel(sys.argv[1], compute_type='int8', cpu_threads=len(os.sched_getaffinity(0)));"
-        "list(model.transcribe(sys.argv[2], beam_size=1, vad_filter=True, word_timestamps=True)[0])"
+        "sound = numpy.fromfile(sys.argv[2], 'f4');"
+        "list(model.transcribe(sound, beam_size=1, vad_filter=True, word_timestamps=True)[0])"
     )
     for file in (without_transcript(joined_dialogue(data)[0]), without_transcript(meetings(data))):
-        allowed = 2 * measured(sys.executable, "-c", script, model, file).seconds + bare_decode(file)
+        # faster-whisper 1.2 cannot open a file with PyAV 19.
+        sound = ffmpeg(file.with_suffix(".raw"), "-i", file, "-ac", "1", "-ar", "16000", "-f", "f32le")
+        allowed = 2 * measured(sys.executable, "-c", script, model, sound).seconds + bare_decode(file)
         compare(f"`label {file.name}`", uncached("label", file).seconds, "twice faster-whisper, and FFmpeg", allowed)
 
 

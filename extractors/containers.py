@@ -23,7 +23,7 @@ def opened(file: Path) -> Iterator[InputContainer]:
     try:
         if file.stat().st_size == 0:
             raise FileError(file, "the file is empty; copy or download it again")
-        with av.open(f"file:{file}", container_options=options, metadata_errors="replace") as container:
+        with av.open(f"file:{file}", container_options=options) as container:
             yield container
     except (av.InvalidDataError, av.ArgumentError, av.EOFError) as error:
         reason = f"damaged, or not a video or audio file ({error.strerror}); check that it plays, or export it again"
@@ -44,7 +44,7 @@ def origin(container: InputContainer) -> float:
 
 
 def packet_end(packet: "av.Packet[Any]") -> float:
-    if packet.pts is None or packet.time_base is None:
+    if packet.pts is None or not packet.time_base:
         return 0.0
     return (packet.pts + (packet.duration or 0)) * float(packet.time_base)
 

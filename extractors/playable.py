@@ -27,7 +27,9 @@ def write_playable(file: Path, copy: Path) -> None:
         for second in range(seconds):
             for number, picture in zip(range(second * FRAME_RATE, (second + 1) * FRAME_RATE), pictures, strict=False):
                 if number == 0:
-                    video.height, video.width = (side // 2 * 2 for side in picture.shape[:2])
+                    video.codec_context.height, video.codec_context.width = (
+                        side // 2 * 2 for side in picture.shape[:2]
+                    )
                 frame = av.VideoFrame.from_ndarray(picture, "bgr24")
                 frame.pts, frame.time_base = number, Fraction(1, FRAME_RATE)
                 output.mux(video.encode(frame))

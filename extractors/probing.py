@@ -23,7 +23,8 @@ def probe(file: Path, subtitles: bool) -> dict[str, Any]:
                 end = start + float((packet.duration or 0) * packet.time_base)
                 lines: list[Any] = packet.decode()
                 cues += [(start, end, line.ass.decode(errors="replace")) for line in lines]
-        found = {"channels": audio.channels if audio else 0, "video": video is not None, "subtitles": cues}
+        channels = audio.codec_context.channels if audio else 0
+        found = {"channels": channels, "video": video is not None, "subtitles": cues}
         return found | {
             "duration": declared_duration(container) or duration(file),
             "language": track and track.language,

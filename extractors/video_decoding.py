@@ -21,14 +21,13 @@ def pictures_at(file: Path, times: Sequence[float]) -> Iterator[Picture]:
     """One picture for each of the sorted `times`, until the video ends. Only one frame is held at once."""
     with opened(file) as container:
         stream = default_stream(container.streams.video)
-        if stream.width * stream.height > MAX_FRAME_PIXELS:
-            raise FileError(
-                file, f"its {stream.width}×{stream.height} frames are past the limit of 8192×8192; scale it"
-            )
-        stream.codec_context.thread_count = 1  # the runner already has a worker on each core
-        stream.codec_context.options = {"max_pixels": str(MAX_FRAME_PIXELS)}
-        if (stream.average_rate or 0) > 20:
-            stream.codec_context.skip_frame = "NONREF"
+        codec = stream.codec_context
+        if codec.width * codec.height > MAX_FRAME_PIXELS:
+            raise FileError(file, f"its {codec.width}×{codec.height} frames are past the limit of 8192×8192; scale it")
+        codec.thread_count = 1  # the runner already has a worker on each core
+        codec.options = {"max_pixels": str(MAX_FRAME_PIXELS)}
+        if stream.average_rate > 20:
+            codec.skip_frame = "NONREF"
         aspect = float(stream.sample_aspect_ratio or 1)
         reformatter = VideoReformatter()
 

@@ -210,3 +210,11 @@ def test_phone_browser_and_broadcast_files(data):
             shapes[file.name] = next(pictures_at(file, [0.2])).shape[:2]
     assert shapes["ios9.mov"] == (640, 360)
     assert shapes["weird_aspect.small.mpg"] == (288, 501)
+
+
+def test_tags_that_are_not_utf_8_do_no_harm(tmp_path):
+    file = write_media(tmp_path / "a.wav", tone(1))
+    clean = heard(file)
+    assert b"Lavf" in file.read_bytes()  # the encoder's tag
+    file.write_bytes(file.read_bytes().replace(b"Lavf", "Café".encode("latin-1")))
+    assert np.array_equal(heard(file), clean)
