@@ -4,6 +4,7 @@ import math
 import random
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -27,6 +28,13 @@ class Example:
     labels: tuple[int, ...]  # UNLABELLED for turns that are only context
 
 
+def has_bfloat16(device: str) -> bool:
+    """In hardware: emulated, it is slower than float32."""
+    if device == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
 class AdaptedClassifier:
     def __init__(self, encoder: DialogueEncoder, classes: int, settings: OneAdapter) -> None:
         self.encoder = encoder
@@ -36,6 +44,12 @@ class AdaptedClassifier:
         config = LoraConfig(r=settings.rank, lora_alpha=int(LORA_SCALE * settings.rank), target_modules=targets)
         inject_adapter_in_model(config, encoder.network)
         encoder.network.eval()
+        # bfloat16 keeps float32's range, so it needs no loss scaling.
+        mixed = has_bfloat16(encoder.device)
+        self.precision = partial(torch.autocast, encoder.device, torch.bfloat16, enabled=mixed)
+        for name, module in encoder.layers.named_modules():
+            if mixed and isinstance(module, nn.Linear) and "lora_" not in name:
+                module.bfloat16()  # once, where autocast would convert frozen weights in every step
         self.head = nn.Linear(encoder.network.dim, classes).to(encoder.device)
         self.lora = {
             name.replace(".default", ""): value for name, value in encoder.network.named_parameters() if "lora_" in name
@@ -49,7 +63,8 @@ class AdaptedClassifier:
         new = [reading for reading in dict.fromkeys(readings) if reading not in self.remembered]
         if new:
             tokens = [Tokens.join([self.encoder.tokenize(turns) for turns in reading]) for reading in new]
-            hidden = self.encoder.lower(Tokens.join(tokens), self.frozen_layers).half().cpu()
+            with self.precision():
+                hidden = self.encoder.lower(Tokens.join(tokens), self.frozen_layers).half().cpu()
             parts = hidden.split([len(one.owners) for one in tokens], 1)
             self.remembered |= zip(new, zip(tokens, parts, strict=True), strict=True)
         return [self.remembered[reading] for reading in readings]
@@ -59,9 +74,7 @@ class AdaptedClassifier:
         self.encoder.layers[self.frozen_layers :].train(training)
         tokens = Tokens.join([tokens for tokens, _ in batch])
         hidden = torch.cat([hidden for _, hidden in batch], 1).to(self.encoder.device, torch.float32)
-        # bfloat16 keeps float32's range, so it needs no loss scaling.
-        mixed = self.encoder.device == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
-        with torch.autocast("cuda", torch.bfloat16, enabled=mixed):
+        with self.precision():
             vectors = self.encoder.upper(hidden, tokens, self.frozen_layers)
         scores: Tensor = self.head(functional.dropout(vectors, 0.1, training))
         return scores
