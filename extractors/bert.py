@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from erc_pipeline.extractors.hub import settings_of
+from erc_pipeline.extractors.linear import Linear
 
 KINDS = ("bert", "camembert", "roberta", "xlm-roberta")
 
@@ -31,7 +32,7 @@ def named(**parts: nn.Module) -> Any:
 class AddAndNorm(nn.Module):
     def __init__(self, inputs: int, config: dict[str, Any]) -> None:
         super().__init__()
-        self.dense = nn.Linear(inputs, config["hidden_size"])
+        self.dense = Linear(inputs, config["hidden_size"])
         self.dropout = nn.Dropout(config["hidden_dropout_prob"])
         self.LayerNorm = nn.LayerNorm(config["hidden_size"], config.get("layer_norm_eps", 1e-12))
 
@@ -44,9 +45,9 @@ class Layer(nn.Module):
     def __init__(self, config: dict[str, Any]) -> None:
         super().__init__()
         dim, self.heads = config["hidden_size"], config["num_attention_heads"]
-        maps = nn.ModuleDict({name: nn.Linear(dim, dim) for name in ("query", "key", "value")})
+        maps = nn.ModuleDict({name: Linear(dim, dim) for name in ("query", "key", "value")})
         self.attention = named(self=maps, output=AddAndNorm(dim, config))
-        self.intermediate = named(dense=nn.Linear(dim, config["intermediate_size"]))
+        self.intermediate = named(dense=Linear(dim, config["intermediate_size"]))
         self.output = AddAndNorm(config["intermediate_size"], config)
 
     def forward(self, x: Tensor, lengths: list[int]) -> Tensor:

@@ -16,6 +16,7 @@ from erc_pipeline.errors import ErcError
 from erc_pipeline.extractors.base import RATE, Samples, Vectors
 from erc_pipeline.extractors.hub import settings_of
 from erc_pipeline.extractors.levels import frame_levels
+from erc_pipeline.extractors.linear import linear
 
 LONGEST_PASS = 30 * RATE
 WINDOW, HOP = 400, 160
@@ -65,19 +66,19 @@ class EarlyEncoder:
     def layer(self, index: int, x: Tensor) -> tuple[Tensor, Tensor]:
         """Its output, and its feed-forward units."""
 
-        def linear(name: str, value: Tensor) -> Tensor:
-            return functional.linear(value, *self.part(f"layers.{index}.{name}"))
+        def mapped(name: str, value: Tensor) -> Tensor:
+            return linear(value, *self.part(f"layers.{index}.{name}"))
 
         def normed(name: str, value: Tensor) -> Tensor:
             return functional.layer_norm(value, value.shape[-1:], *self.part(f"layers.{index}.{name}_layer_norm"))
 
         source = normed("self_attn", x)
-        parts = (linear(f"self_attn.{name}_proj", source) for name in "qkv")
+        parts = (mapped(f"self_attn.{name}_proj", source) for name in "qkv")
         query, key, value = (torch.unflatten(one, -1, (self.heads, -1)).transpose(1, 2) for one in parts)
         heard = functional.scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2)
-        x = x + linear("self_attn.out_proj", heard)
-        units = functional.gelu(linear("fc1", normed("final", x)))
-        return x + linear("fc2", units), units
+        x = x + mapped("self_attn.out_proj", heard)
+        units = functional.gelu(mapped("fc1", normed("final", x)))
+        return x + mapped("fc2", units), units
 
     def states(self, samples: Samples) -> tuple[Tensor, Tensor]:
         """The chosen layers' outputs and units, each (layers, frames, dim)."""

@@ -8,6 +8,7 @@ from media import SAMPLE
 from safetensors.torch import load_file, save_file
 
 from erc_pipeline.errors import ErcError
+from erc_pipeline.extractors import adapter_training, linear
 from erc_pipeline.extractors.adapter_training import AdaptedClassifier, joined
 from erc_pipeline.extractors.audio_decoding import read_spans
 from erc_pipeline.extractors.base import Runtime
@@ -59,7 +60,8 @@ def test_each_kind_of_bert_matches_transformers(tmp_path, kind):
 
 
 @torch.no_grad()
-def test_several_adapters_give_the_mean_of_what_each_gave_in_training():
+def test_several_adapters_give_the_mean_of_what_each_gave_in_training(monkeypatch):
+    monkeypatch.setattr(adapter_training, "has_bfloat16", lambda device: False)
     folder, turns = load_preset("light").extractors["text"].folder(), (Turn(0, "Well?"), Turn(1, "It is gone."))
     adapters, trained = [], []
     for layers in (1, 3):
@@ -71,6 +73,29 @@ def test_several_adapters_give_the_mean_of_what_each_gave_in_training():
     assert not np.allclose(*trained, atol=0.01)
     for _ in range(2):
         np.testing.assert_allclose(encoder.embed([turns])[0], sum(trained) / 2, atol=1e-4, rtol=0)
+
+
+def test_bfloat16_gives_the_gradients_of_float32(monkeypatch):
+    folder, turns = load_preset("light").extractors["text"].folder(), (Turn(0, "Well?"), Turn(1, "It is gone."))
+    gradients = []
+    for mixed in (False, True):
+        monkeypatch.setattr(adapter_training, "has_bfloat16", lambda device, mixed=mixed: mixed)
+        torch.manual_seed(0)
+        model = AdaptedClassifier(DialogueEncoder(folder, "cpu"), 2, OneAdapter(layers=2, rank=2))
+        torch.nn.functional.cross_entropy(model.logits([(turns,)], training=False), torch.tensor([0, 1])).backward()
+        gradients.append(torch.cat([value.grad.flatten() for value in model.lora.values()]))
+    assert 0 < torch.dist(*gradients) < 0.1 * gradients[0].norm()
+
+
+@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="this build of torch has no oneDNN")
+def test_onednn_gives_the_vectors_of_plain_torch(monkeypatch):
+    text, whisper = load_preset("light").extractors["text"], Recogniser.named("tiny", None).folder()
+    [sound], found = read_spans([AudioSource(SAMPLE, 0, 3)]), []
+    for preferred in (False, True):
+        monkeypatch.setattr(linear, "PREFER_ONEDNN", preferred)
+        [words] = text.embed([[Turn(None, "You did what?!")]], Runtime())
+        found.append(np.append(words, EarlyEncoder(whisper, [2], "cpu").statistics(sound)))
+    np.testing.assert_allclose(*found, atol=1e-4, rtol=1e-4)
 
 
 def test_another_kind_of_model_is_refused_with_the_remedy(tmp_path):
