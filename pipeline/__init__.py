@@ -11,6 +11,9 @@ if TYPE_CHECKING:
 
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+# oneDNN, and torch around it, each keep 1,024 kernels. Every length of utterance makes new ones: 0.7 GB in all.
+os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "128")
+os.environ.setdefault("LRU_CACHE_CAPACITY", "128")
 
 __version__ = "0.1.0"
 __all__ = ["ErcError", "LabelResult", "LabelledUtterance", "Pipeline"]
