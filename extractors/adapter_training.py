@@ -31,7 +31,7 @@ class Example:
 def has_bfloat16(device: str) -> bool:
     """In hardware: emulated, it is slower than float32."""
     if device == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return device == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
