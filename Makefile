@@ -16,6 +16,9 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	rm -rf build/layers && mkdir -p build/layers  # import-linter needs the three folders as one package
+	cp -R pipeline build/layers/erc_pipeline && cp -R extractors model build/layers/erc_pipeline
+	PYTHONPATH=build/layers $(BIN)/lint-imports --no-cache
 
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

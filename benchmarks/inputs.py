@@ -8,8 +8,8 @@ from pathlib import Path
 import pandas as pd
 from pysubs2 import SSAEvent, SSAFile
 
-from erc_pipeline.extractors.containers import duration
-from erc_pipeline.inputs.meld import CLIP_FOLDERS
+from erc_pipeline.extractors.media.containers import duration
+from erc_pipeline.inputs.corpora.meld import CLIP_FOLDERS
 from erc_pipeline.outputs.manifest import csv_text
 
 ROOT = Path(__file__).resolve().parents[1]

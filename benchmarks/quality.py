@@ -14,7 +14,7 @@ from inputs import MADE, ffmpeg, meld_clips, meld_rows, withheld_actors, write_m
 from sklearn.metrics import f1_score
 
 from erc_pipeline import Pipeline
-from erc_pipeline.extractors.turns import as_recognised
+from erc_pipeline.extractors.text.flattening import as_recognised
 from erc_pipeline.model.metrics import calibration_error, log_loss
 
 FRIENDS = {

@@ -17,16 +17,15 @@ from pyannote.metrics.diarization import DiarizationErrorRate
 from timing import bare_decode, compare, measured, uncached
 
 from erc_pipeline import Pipeline
-from erc_pipeline.cache import user_folder
-from erc_pipeline.extractors.containers import duration
-from erc_pipeline.extractors.recognition import Recogniser
-from erc_pipeline.extractors.sentences import plain_words
-from erc_pipeline.extractors.speaking_face import speaking_faces
-from erc_pipeline.extractors.visual import Expression
-from erc_pipeline.inputs.timed_text import read_rttm
-from erc_pipeline.inputs.transcripts import read_transcript
-from erc_pipeline.records import Cue
-from erc_pipeline.sources import AudioSource, Missing, VideoSource
+from erc_pipeline.core.networks.runtime import Runtime
+from erc_pipeline.core.records import AudioSource, Cue, Missing, VideoSource
+from erc_pipeline.extractors.media.containers import duration
+from erc_pipeline.extractors.speech.recognition import Recogniser
+from erc_pipeline.extractors.speech.sentences import plain_words
+from erc_pipeline.extractors.visual.extractors import Expression
+from erc_pipeline.extractors.visual.speaking_face import speaking_faces
+from erc_pipeline.inputs.transcripts.reading import read_transcript
+from erc_pipeline.inputs.transcripts.timed_text import read_rttm
 
 
 def annotation(turns: list) -> Annotation:
@@ -55,7 +54,10 @@ def words(data: Path) -> None:
             line += f", word error {jiwer.wer(*texts):.1%}"
         print(line, flush=True)
     right, wrong, total = alone["correct"], alone["confusion"], alone["total"]
-    print(f"One-speaker speech given to the right speaker: {right / (right + wrong):.1%} of what was heard, ", end="")
+    print(
+        f"One-speaker speech given to the right speaker: {right / (right + wrong):.1%} of what was transcribed, ",
+        end="",
+    )
     print(f"{right / total:.1%} of all. Diarization error, with overlap and no collar: {abs(everything):.1%}")
 
 
@@ -113,7 +115,7 @@ def without_transcript(file: Path) -> Path:
 
 
 def beside(data: Path) -> None:
-    model = Recogniser.named("small", None).converted(user_folder() / "whisper")
+    model = Recogniser.named("small", None).converted(Runtime())
     script = (
         "import numpy, os, sys; from faster_whisper import WhisperModel;"
         "model = WhisperModel(sys.argv[1], compute_type='int8', cpu_threads=len(os.sched_getaffinity(0)));"

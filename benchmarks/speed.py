@@ -1,6 +1,6 @@
 """Whole processes side by side, on an empty cache with the models on disk.
 
-python benchmarks/speed.py DATA [label] [extract] [cores] [fusion] [rerun] [--peer 'COMMAND']
+python benchmarks/speed.py DATA [label] [extract] [cores] [rerun] [--peer 'COMMAND']
 
 The peer's command is given a manifest of clips.
 """
@@ -9,15 +9,17 @@ import argparse
 import shlex
 import sys
 import tempfile
-import timeit
-from functools import partial
 from pathlib import Path
 
-import numpy as np
-from inputs import MADE, ROOT, clip_manifest, hollow_meld, long_video, meld_rows
+from inputs import MADE, clip_manifest, hollow_meld, long_video
 from timing import ERC, bare_decode, best_of, compare, measured, uncached
 
-from erc_pipeline.model.settings import MODALITIES
+from erc_pipeline.config.options import Options
+from erc_pipeline.core.records import MODALITIES
+from erc_pipeline.dag.cache import Cache
+from erc_pipeline.dag.engine import Engine
+from erc_pipeline.stages.graph import find_utterances, find_vectors
+from erc_pipeline.workflows.task import Task
 
 IMPORT_TORCH = (sys.executable, "-c", "import torch")
 
@@ -47,46 +49,14 @@ def cores(data: Path, peer: str | None) -> None:
     compare("`extract`, 64 clips, two cores", two, "one core", one)
 
 
-def fusion(data: Path, peer: str | None) -> None:
-    """On dialogues of MELD's lengths. The time does not depend on the vectors' values, so those are random."""
-    sys.path.insert(0, str(ROOT / "tests"))
-    from reference import plain_epoch, plain_network, plain_scores
-
-    from erc_pipeline.model.batch import Conversation
-    from erc_pipeline.model.prediction import scores
-    from erc_pipeline.model.settings import ModelSettings, TrainingSettings
-    from erc_pipeline.model.training import fit, new_network
-
-    dims, rng = {"text": 1024, "audio": 300, "visual": 342}, np.random.default_rng(0)
-
-    def dialogues(split: str) -> list[Conversation]:
-        lengths = np.unique([row["Dialogue_ID"] for row in meld_rows(data, split)], return_counts=True)[1]
-        vectors = [{name: rng.standard_normal((n, size), np.float32) for name, size in dims.items()} for n in lengths]
-        return [
-            Conversation(x, np.ones((n, 3), bool), [None] * n, rng.integers(7, size=n))
-            for x, n in zip(vectors, lengths, strict=True)
-        ]
-
-    train, test, network = dialogues("train"), dialogues("test"), new_network(dims, 7, ModelSettings(), 0)
-    plain = plain_network(network)
-    one_epoch = partial(fit, network, lambda epoch: train, test[:1], TrainingSettings(epochs=1), 0)
-    for work, *both in (
-        ("One epoch on MELD", one_epoch, partial(plain_epoch, plain, train)),
-        ("Scoring its test split", partial(scores, network, test), partial(plain_scores, plain, test)),
-    ):
-        ours, theirs = (min(timeit.repeat(one, number=1, repeat=2)) for one in both)
-        compare(work, ours, "the plain version", theirs)
-
-
 def rerun(data: Path, peer: str | None) -> None:
     """A MELD tree with every entry cached, and one ten times as large. The entries are copies of one real result."""
-    from erc_pipeline.cache import Cache
-    from erc_pipeline.engine import Engine, Task
-    from erc_pipeline.options import Options
 
     def extracted(cache: Cache, source: Path) -> None:
-        task = Task.read(Engine(cache, None, "cpu", None, 120, True), Options(preset="light"), [source])
-        task.run([*task.transcript_stages(["audio"], every_file=True), *task.vector_stages(task.preset(), MODALITIES)])
+        options = Options(preset="light")
+        task = Task.read(Engine(cache, None, "cpu", None, 120), lambda *_: None, options, [source])
+        find_utterances(task.run, task.corpus, options, task.preset(), every_file=True)
+        find_vectors(task.run, task.corpus, task.preset())
 
     first = uncached("extract", clip_manifest(data, 20), "--preset", "light").seconds
     each = (uncached("extract", clip_manifest(data, 64), "--preset", "light").seconds - first) / 44
@@ -108,7 +78,7 @@ def rerun(data: Path, peer: str | None) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (label, extract, cores, fusion, rerun)}
+    parts = {part.__name__: part for part in (label, extract, cores, rerun)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("parts", nargs="*", default=list(parts))

@@ -3,86 +3,44 @@
 Modules that define extractors import heavy libraries inside methods: a cached run then never loads them.
 """
 
-import threading
-from collections.abc import Callable, Hashable, Sequence
+import string
+from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, ClassVar, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict, Field
-from safetensors import SafetensorError
+from pydantic import Field
 
-from erc_pipeline.content import file_digest
-from erc_pipeline.errors import ErcError
-from erc_pipeline.extractors.turns import Turn
+from erc_pipeline.core.hashing import file_digest, library_version, with_versions
+from erc_pipeline.core.networks.runtime import Runtime
+from erc_pipeline.core.records import Vectors
+from erc_pipeline.core.settings import Settings
 
+if TYPE_CHECKING:
+    from torch import nn
+
+Module = TypeVar("Module", bound="nn.Module")
 RATE = 16_000
 BLOCK_SECONDS = 60.0  # a long file is decoded, and resumed, a block at a time
 WEIGHTS = Path(__file__).parent / "weights"
-
+STRAIGHT_QUOTES = str.maketrans("‘’“”", "''\"\"")
 Samples = NDArray[np.float32]  # mono, at RATE
-Vectors = NDArray[np.float32]
-Loaded = TypeVar("Loaded")
 
 
-class Runtime:
-    """The device and the networks loaded on it. Nothing here changes a result."""
+def with_weights(network: Module, file: Path) -> Module:
+    """One of our own networks, ready to run."""
+    from safetensors.torch import load_file
 
-    def __init__(self, device: str = "auto", cores: int = 1) -> None:
-        if device not in {"auto", "cpu", "cuda", "mps"}:
-            raise ErcError(f"Unknown device {device!r}. Choose auto, cpu, cuda or mps.")
-        self.requested_device = device
-        self.cores = cores
-        self.threads = cores  # lowered while decoding workers hold cores
-        self._loaded: dict[Hashable, Any] = {}
-        self._lock = threading.RLock()
-
-    @property
-    def device(self) -> str:
-        """The torch device. Every network asks for it before it runs, which also applies the thread count."""
-        import torch
-
-        torch.set_num_threads(self.threads)
-        available = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
-        if self.requested_device == "auto":
-            return next(name for name, usable in available.items() if usable)
-        if not available[self.requested_device]:
-            raise ErcError(f"This build of torch finds no {self.requested_device} device. Use --device cpu or auto.")
-        return self.requested_device
-
-    def once(self, key: Hashable, load: Callable[[], Loaded]) -> Loaded:
-        with self._lock:
-            if key not in self._loaded:
-                try:
-                    self._loaded[key] = load()
-                except (OSError, ValueError, SafetensorError) as error:
-                    raise ErcError(
-                        f"A model could not be loaded: {str(error).partition(chr(10))[0]} It needs safetensors "
-                        "weights. If its download is damaged, remove it with `hf cache rm` and run again."
-                    ) from error
-            loaded: Loaded = self._loaded[key]
-            return loaded
-
-    def shipped(self, kind: Callable[[], Any], weights: Path) -> Any:
-        """One of our own networks, ready to run."""
-        from safetensors.torch import load_file
-
-        def load() -> Any:
-            network = kind()
-            network.load_state_dict(load_file(weights))
-            return network.to(device).eval()
-
-        device = self.device
-        return self.once((weights, device), load)
+    network.load_state_dict(load_file(file))
+    return network.eval()
 
 
-class Extractor(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
-
-    version: ClassVar[int] = 1  # raise when a change of code alters the vectors
+class Extractor(Settings):
+    version: ClassVar[int] = 1  # raise when a change of code alters the vectors; checkpoints refuse another
+    imports: ClassVar[tuple[str, ...]] = ()  # slow modules that `embed` needs, to import while media decode
 
     def pinned(self) -> Self:
         """A copy that names the exact weights it will use."""
@@ -95,8 +53,24 @@ class Extractor(BaseModel):
     def key_settings(self) -> dict[str, Any]:
         return self.model_dump(mode="json")
 
+    def versions(self) -> dict[str, object]:
+        """What else decides the vectors: each class that it inherits from, and any library that it adds."""
+        return {base.__name__: vars(base)["version"] for base in type(self).__mro__[1:] if "version" in vars(base)}
+
+    def cache_key(self) -> list[object]:
+        return with_versions([type(self).__qualname__, self.version, self.key_settings()], self.versions())
+
     def feature_names(self) -> list[str] | None:
         return None
+
+
+class Turn(NamedTuple):
+    speaker: int | None  # a slot numbered by first turn, never a name
+    text: str
+
+    def written(self) -> str:
+        words = " ".join(self.text.translate(STRAIGHT_QUOTES).split())
+        return f" {words}" if self.speaker is None else f" {string.ascii_uppercase[self.speaker % 26]}: {words}"
 
 
 class TextExtractor(Extractor):
@@ -137,6 +111,10 @@ class VisualExtractor(Extractor):
         built_in = "yuface" if find_spec("yuface") else "opencv"
         detector = file_digest(self.detector_weights) if self.detector_weights else built_in
         return super().key_settings() | {"detector_weights": detector}
+
+    def versions(self) -> dict[str, object]:
+        built_in = find_spec("yuface") and not self.detector_weights
+        return super().versions() | library_version("yuface" if built_in else "opencv-python-headless")
 
     def embed(self, face: SpeakingFace, runtime: Runtime) -> Vectors:
         raise NotImplementedError

@@ -3,17 +3,20 @@
 import json
 import logging
 import os
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
-from erc_pipeline.content import folder_digest
-from erc_pipeline.errors import ErcError
+from erc_pipeline.core.errors import ErcError
+from erc_pipeline.core.hashing import folder_digest
 from erc_pipeline.extractors.base import Extractor
 
 log = logging.getLogger("erc_pipeline")
 
 # Settings, vocabularies and safetensors only: nothing that is fetched can run code.
 FILES = ["*.json", "*.txt", "*.model", "model*.safetensors", "*/model.safetensors"]
+VARIANTS = ["model.*.safetensors"]  # the same weights again, such as model.fp32-00001-of-00002.safetensors
 DOWNLOAD_MEGABYTES = {
     "FacebookAI/roberta-large": 1420,
     "FacebookAI/roberta-base": 500,
@@ -28,32 +31,38 @@ NO_CODE = {"trust_remote_code": False, "use_safetensors": True, "attn_implementa
 FOLDER_REVISION = "folder-"
 
 
-def model_folder(name: str, revision: str | None = None, files: list[str] = FILES) -> Path:
-    """The model on disk, downloaded if it is not there yet."""
+def model_folder(name: str, revision: str | None = None, files: list[str] = FILES, needs: str = "config.json") -> Path:
+    """The model on disk. The hub client's listing of its files says what is missing, and that is downloaded."""
     if Path(name).is_absolute():
         if not Path(name).is_dir():
             raise ErcError(f"{name}: this model folder does not exist.")
         return Path(name)
-    from huggingface_hub import constants
+    from huggingface_hub import constants, get_cached_repo_tree, snapshot_download
+    from huggingface_hub.errors import CachedRepoTreeNotFoundError
 
-    repository = Path(constants.HF_HUB_CACHE) / f"models--{name.replace('/', '--')}"
-    reference = repository / "refs" / (revision or "main")
-    folder = repository / "snapshots" / (reference.read_text() if reference.is_file() else revision or "main")
-    weights = any(folder.glob("*.safetensors")) or any(folder.glob("*.onnx"))
-    if weights and not any(repository.glob("blobs/*.incomplete")):
+    snapshot = partial(snapshot_download, name, revision=revision, allow_patterns=files, ignore_patterns=VARIANTS)
+
+    def known_complete() -> Path | None:
+        with suppress(OSError, ValueError, CachedRepoTreeNotFoundError):
+            get_cached_repo_tree(name, revision=revision)  # without a listing, any folder would pass for complete
+            return Path(str(snapshot(local_files_only=True)))
+        return None
+
+    if folder := known_complete():
         return folder
-
-    from huggingface_hub import snapshot_download
-
-    size = f" ({DOWNLOAD_MEGABYTES[name]:,} MB)" if name in DOWNLOAD_MEGABYTES else ""
-    log.info(f"Downloading {name}{size} from huggingface.co. This happens once.")
+    size = f" (up to {DOWNLOAD_MEGABYTES[name]:,} MB)" if name in DOWNLOAD_MEGABYTES else ""
+    if not constants.HF_HUB_OFFLINE:
+        log.info(f"Downloading {name}{size} from huggingface.co. This happens once.")
     try:
-        return Path(snapshot_download(name, revision=revision, allow_patterns=files))
+        folder = Path(str(snapshot()))
+        if not (folder / needs).exists() and not known_complete():  # offline, the client returns whatever is there
+            raise FileNotFoundError(f"{needs} is missing")
     except Exception as error:  # the hub client raises its HTTP library's errors as well as its own
         raise ErcError(
-            f"The model {name} is not on disk and could not be downloaded ({str(error).splitlines()[0]}). "
+            f"The model {name} is not whole on disk, and could not be downloaded ({str(error).splitlines()[0]}). "
             f"Check the name, then run this once with a network, or `hf download {name}`."
         ) from error
+    return folder
 
 
 def settings_of(folder: Path) -> dict[str, Any]:
@@ -81,7 +90,21 @@ def quiet_transformers() -> None:
     transformers_logging.disable_progress_bar()
 
 
+def pretrained(folder: Path, **overrides: object) -> Any:
+    """The folder's transformers model, in float32."""
+    from transformers import AutoModel
+
+    quiet_transformers()
+    network, report = AutoModel.from_pretrained(
+        folder, dtype="float32", output_loading_info=True, **NO_CODE, **overrides
+    )
+    if absent := [name for name in report["missing_keys"] if not name.startswith("pooler.")]:
+        raise ValueError(f"{folder} has no weight {min(absent)}.")
+    return network.requires_grad_(False)
+
+
 class Pretrained(Extractor):
+    needs: ClassVar[str] = "config.json"  # offline, a download that lacks this file is known to be partial
     model: str
     revision: str | None = None
 
@@ -89,4 +112,4 @@ class Pretrained(Extractor):
         return self.model_copy(update={"revision": exact_revision(self.model, self.revision)})
 
     def folder(self) -> Path:
-        return model_folder(self.model, self.revision)
+        return model_folder(self.model, self.revision, needs=self.needs)

@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from erc_pipeline.model.settings import MODALITIES, ModelSettings
-from erc_pipeline.windows import UNLABELLED, Window, speaker_slots, windows
+from erc_pipeline.core.records import MODALITIES
+from erc_pipeline.core.windows import UNLABELLED, Window, speaker_slots, windows
+from erc_pipeline.model.settings import ModelSettings
 
 SPEAKER_SLOTS = 9
 OVERFLOW_SLOT, UNKNOWN_SLOT = SPEAKER_SLOTS, SPEAKER_SLOTS + 1
@@ -41,6 +42,20 @@ class Conversation:
         labels[window.inner] = self.labels[span][window.inner]
         features = {name: values[span] for name, values in self.features.items()}
         return Conversation(features, self.present[span], self.speakers[span], labels)
+
+
+def collate(conversations: Sequence[Conversation], modalities: Collection[str]) -> dict[str, np.ndarray]:
+    """The network's inputs by name, padded to the longest conversation."""
+    inputs = {name: padded([item.features[name] for item in conversations]) for name in modalities}
+    speakers = padded([np.array(item.slots(), np.int64) for item in conversations], UNKNOWN_SLOT)
+    return {"present": padded([item.present for item in conversations]), "speakers": speakers} | inputs
+
+
+def padded(arrays: Sequence[np.ndarray], fill: int = 0) -> np.ndarray:
+    batch = np.full((len(arrays), max(map(len, arrays)), *arrays[0].shape[1:]), fill, arrays[0].dtype)
+    for row, array in zip(batch, arrays, strict=True):
+        row[: len(array)] = array
+    return batch
 
 
 def model_windows(length: int, size: int, settings: ModelSettings) -> list[Window]:

@@ -1,26 +1,26 @@
 """A trained model as a folder of JSON and safetensors. Reading one runs no code and needs no torch."""
 
 import json
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import BaseModel, ValidationError
 from safetensors.numpy import load_file, save
 
-from erc_pipeline.atomic import write_atomically
-from erc_pipeline.content import file_digest
-from erc_pipeline.errors import FileError
+from erc_pipeline.core.atomic import write_atomically
+from erc_pipeline.core.errors import FileError
+from erc_pipeline.core.hashing import file_digest
+from erc_pipeline.core.results import Json
+from erc_pipeline.model.reduction import Reduction
 from erc_pipeline.model.settings import ModelSettings
-from erc_pipeline.reduction import Reduction
 
-FORMAT = 1
+FORMAT = 2
 CARD, WEIGHTS, ADAPTER = "checkpoint.json", "weights.safetensors", "adapter.safetensors"
 WORK_FOLDER = ".unfinished"  # what a killed run resumes from
-Arrays = dict[str, NDArray[Any]]
+Arrays = dict[str, np.ndarray]
 
 
 class Card(BaseModel):
@@ -29,25 +29,47 @@ class Card(BaseModel):
     dims: dict[str, int]  # the modalities that it was trained on, and the sizes of their reduced vectors
     settings: ModelSettings
     window: int
-    preset: dict[str, Any]  # the extractors that made its vectors
+    preset: Json  # the extractors that made its vectors
     versions: dict[str, int]  # of those extractors
     language: str | None = None  # of its text, where that is known
-    trust_floors: dict[str, float] = {}  # for modalities that are reduced to class scores and a trust: its least
+    trust_floors: dict[str, float] = {}  # for modalities that are reduced to logits and a trust: the lowest trust
     temperature: float = 1.0
     offsets: list[float]
-    training: dict[str, Any] = {}
+    training: Json = {}
     digests: dict[str, str] = {}
+
+
+def from_format_1(stored: Arrays) -> Arrays:
+    """Format 1 splits the input map of each attention layer in two, and has other names in its reductions."""
+    arrays = {key.replace("/spread", "/std").replace("/resting", "/untrusted_mean"): x for key, x in stored.items()}
+    for layer, _, kind in (key.partition(".key_value.") for key in stored if ".key_value." in key):
+        maps = [arrays.pop(f"{layer}.{name}.{kind}") for name in ("query", "key_value")]
+        arrays[f"{layer}.attention.in_proj_{kind}"] = np.concatenate(maps)
+        arrays[f"{layer}.attention.out_proj.{kind}"] = arrays.pop(f"{layer}.output.{kind}")
+    return arrays
+
+
+def save_checkpoint(folder: Path, card: Card, groups: Mapping[str, Arrays], extras: Mapping[str, Path]) -> None:
+    """`extras` are the files that its extractors need, by their names in the folder."""
+    arrays = {f"{group}/{name}": np.ascontiguousarray(x) for group in groups for name, x in groups[group].items()}
+    files = {WEIGHTS: save(arrays)} | {name: file.read_bytes() for name, file in extras.items()}
+    for name, data in files.items():
+        write_atomically(folder / name, data)
+    card = card.model_copy(update={"digests": {name: file_digest(folder / name) for name in files}})
+    write_atomically(folder / CARD, card.model_dump_json(indent=1).encode() + b"\n")
+    if ADAPTER not in files:
+        (folder / ADAPTER).unlink(missing_ok=True)
 
 
 @dataclass
 class Checkpoint:
     card: Card
-    folder: Path | None = None
-    given: Arrays = field(default_factory=dict)
+    folder: Path
 
     @cached_property
     def arrays(self) -> Arrays:
-        return load_file(self.folder / WEIGHTS) if self.folder else self.given
+        stored = load_file(self.folder / WEIGHTS)
+        return from_format_1(stored) if self.card.format == 1 else stored
 
     def group(self, name: str) -> Arrays:
         return {key.removeprefix(f"{name}/"): value for key, value in self.arrays.items() if key.startswith(f"{name}/")}
@@ -55,26 +77,6 @@ class Checkpoint:
     @cached_property
     def reductions(self) -> dict[str, Reduction]:
         return {name: Reduction(**self.group(f"reduction/{name}")) for name in self.card.dims}
-
-    @staticmethod
-    def of(card: Card, network: Arrays, reductions: dict[str, Reduction], seen: Arrays) -> "Checkpoint":
-        groups = {"network": network, "seen": seen} | {f"reduction/{name}": vars(r) for name, r in reductions.items()}
-        arrays = {
-            f"{group}/{name}": np.ascontiguousarray(value)
-            for group, values in groups.items()
-            for name, value in values.items()
-            if value is not None
-        }
-        return Checkpoint(card, given=arrays)
-
-    def save(self, folder: Path, adapter: Path | None) -> None:
-        files = {WEIGHTS: save(self.arrays)} | ({ADAPTER: adapter.read_bytes()} if adapter else {})
-        for name, data in files.items():
-            write_atomically(folder / name, data)
-        card = self.card.model_copy(update={"digests": {name: file_digest(folder / name) for name in files}})
-        write_atomically(folder / CARD, card.model_dump_json(indent=1).encode() + b"\n")
-        if not adapter:
-            (folder / ADAPTER).unlink(missing_ok=True)
 
     @staticmethod
     def load(folder: Path) -> "Checkpoint":

@@ -1,62 +1,68 @@
 """Scores of predictions. Those on confusion matrices take stacks of them too, which makes the bootstrap quick."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-Counts = NDArray[Any]  # (..., true class, predicted class)
+from erc_pipeline.core.results import Json
+
+Confusion = np.ndarray  # (..., true class, predicted class)
 RESAMPLES = 1000
 
 
-def ratio(top: Any, bottom: Any) -> Any:
-    return top / np.where(bottom == 0, 1, bottom)
+def softmax(logits: np.ndarray) -> np.ndarray:
+    """Importing SciPy's would take longer than a cached run."""
+    shifted: np.ndarray = np.exp(logits - logits.max(-1, keepdims=True))
+    return ratio(shifted, shifted.sum(-1, keepdims=True))
 
 
-def confusion_matrix(truth: NDArray[Any], predicted: NDArray[Any], classes: int) -> Counts:
+def ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
+    return np.asarray(top / np.where(bottom == 0, 1, bottom))
+
+
+def confusion_matrix(truth: np.ndarray, predicted: np.ndarray, classes: int) -> Confusion:
     return np.bincount(truth * classes + predicted, minlength=classes**2).reshape(classes, classes)
 
 
-def hits(confusion: Counts) -> Any:
+def hits(confusion: Confusion) -> np.ndarray:
     return np.diagonal(confusion, axis1=-2, axis2=-1)
 
 
-def class_f1(confusion: Counts) -> Any:
+def class_f1(confusion: Confusion) -> np.ndarray:
     return ratio(2 * hits(confusion), confusion.sum(-1) + confusion.sum(-2))
 
 
-def accuracy(confusion: Counts) -> Any:
+def accuracy(confusion: Confusion) -> np.ndarray:
     return ratio(hits(confusion).sum(-1), confusion.sum((-2, -1)))
 
 
-def weighted_f1(confusion: Counts) -> Any:
+def weighted_f1(confusion: Confusion) -> np.ndarray:
     """Eq. 24."""
     return ratio((class_f1(confusion) * confusion.sum(-1)).sum(-1), confusion.sum((-2, -1)))
 
 
-def macro_f1(confusion: Counts) -> Any:
+def macro_f1(confusion: Confusion) -> np.ndarray:
     """Over the classes that occur in the truth or in the predictions, as scikit-learn has it."""
     return ratio(class_f1(confusion).sum(-1), (confusion.sum(-1) + confusion.sum(-2) > 0).sum(-1))
 
 
-def kappa(confusion: Counts) -> Any:
+def kappa(confusion: Confusion) -> np.ndarray:
     chance = ratio((confusion.sum(-1) * confusion.sum(-2)).sum(-1), confusion.sum((-2, -1)) ** 2)
     return ratio(accuracy(confusion) - chance, 1 - chance)
 
 
-def log_loss(probabilities: NDArray[Any], truth: NDArray[Any]) -> float:
+def log_loss(probabilities: np.ndarray, truth: np.ndarray) -> float:
     return float(-np.log(np.maximum(probabilities[np.arange(len(truth)), truth], 1e-9)).mean())
 
 
-def calibration_error(probabilities: NDArray[Any], truth: NDArray[Any], bins: int = 10) -> float:
+def calibration_error(probabilities: np.ndarray, truth: np.ndarray, bins: int = 10) -> float:
     """The gap between confidence and accuracy, averaged over equal bins of confidence."""
     confidence = probabilities.max(1)
     gaps = (probabilities.argmax(1) == truth) - confidence
     return float(np.abs(np.bincount(np.minimum(confidence * bins, bins - 1).astype(int), gaps)).sum() / len(truth))
 
 
-def bootstrap(truth: NDArray[Any], predicted: NDArray[Any], dialogue: NDArray[Any], classes: int) -> Counts:
+def bootstrap(truth: np.ndarray, predicted: np.ndarray, dialogue: np.ndarray, classes: int) -> Confusion:
     """Confusion matrices of resampled dialogues. Utterances of one dialogue are not independent."""
     _, index = np.unique(dialogue, return_inverse=True)
     count = index.max() + 1
@@ -67,7 +73,7 @@ def bootstrap(truth: NDArray[Any], predicted: NDArray[Any], dialogue: NDArray[An
     return np.stack([np.tensordot(draw, each, 1) for draw in draws])
 
 
-def summary(probabilities: Any, truth: Any, dialogue: Any, labels: Sequence[str]) -> dict[str, Any]:
+def summary(probabilities: np.ndarray, truth: np.ndarray, dialogue: np.ndarray, labels: Sequence[str]) -> Json:
     predicted = probabilities.argmax(1)
     confusion = confusion_matrix(truth, predicted, len(labels))
     resampled = bootstrap(truth, predicted, dialogue, len(labels))

@@ -1,69 +1,76 @@
-"""Scores and probabilities from a trained network."""
+"""Logits and probabilities from a trained network. This module needs no torch."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
-import torch
-from numpy.typing import NDArray
 
-from erc_pipeline.model.batch import Conversation
+from erc_pipeline.core.hashing import digest
+from erc_pipeline.core.networks.conversion import Blueprint, Network
+from erc_pipeline.core.records import MODALITIES, Vectors
+from erc_pipeline.core.windows import batches
+from erc_pipeline.model.batch import Conversation, collate
 from erc_pipeline.model.checkpoint import Card, Checkpoint
-from erc_pipeline.model.mtg_erc import MtgErc, collate
-from erc_pipeline.model.settings import MODALITIES
+from erc_pipeline.model.metrics import softmax
 
+if TYPE_CHECKING:
+    from erc_pipeline.model.mtg_erc import MtgErc
+
+VERSION = 1  # raise when a change to the network's code alters its results
 UTTERANCES_IN_BATCH = 256
-MOST_ADDED = 0.3  # of a modality's own scores: too little to overturn clear words
+MOST_ADDED = 0.3  # of a modality's own logits: too little to overturn clear words
 
 
-def load_network(checkpoint: Checkpoint, device: str) -> MtgErc:
+def blueprint(checkpoint: Checkpoint) -> Blueprint:
     card = checkpoint.card
-    network = MtgErc(card.dims, len(card.labels), card.settings)
-    network.load_state_dict({name: torch.tensor(value) for name, value in checkpoint.group("network").items()})
-    return network.to(device).eval()
+
+    def build() -> "MtgErc":
+        from erc_pipeline.model.mtg_erc import new_network
+
+        return new_network(card.dims, len(card.labels), card.settings, 0, checkpoint.group("network"))
+
+    def example(size: int) -> dict[str, np.ndarray]:
+        rng, shape = np.random.default_rng(0), (size, 2 * size)
+        features = {name: rng.standard_normal((*shape, dim), np.float32) for name, dim in card.dims.items()}
+        return {"present": rng.random((*shape, 3)) < 0.8, "speakers": rng.integers(3, size=shape)} | features
+
+    return Blueprint("MTG-ERC", digest(VERSION, card.digests, card.settings.model_dump()), build, example)
 
 
-@torch.inference_mode()
-def scores(network: MtgErc, conversations: Sequence[Conversation]) -> list[NDArray[np.float32]]:
-    """(utterances, classes) for each conversation. Like lengths and modalities share a batch."""
-    network.eval()
-    device = str(network.output.weight.device)
-    kinds = [(one.modalities, len(one)) for one in conversations]
-    waiting = sorted(range(len(conversations)), key=kinds.__getitem__)
-    found: dict[int, NDArray[np.float32]] = {}
-    while waiting:
-        count = max(1, UTTERANCES_IN_BATCH // len(conversations[waiting[-1]]))
-        batch = [index for index in waiting[-count:] if kinds[index][0] == kinds[waiting[-1]][0]]
-        del waiting[-len(batch) :]
-        padded = network(collate([conversations[index] for index in batch], device)).cpu().numpy()
-        found |= {index: row[: len(conversations[index])] for index, row in zip(batch, padded, strict=True)}
-    return [found[index] for index in range(len(conversations))]
+def logits(network: Network, conversations: Sequence[Conversation]) -> list[Vectors]:
+    """(utterances, classes) for each conversation."""
+    found: dict[int, Vectors] = {}
+    for batch in batches(range(len(conversations)), lambda index: len(conversations[index]), UTTERANCES_IN_BATCH):
+        members = [conversations[index] for index in batch]
+        found |= zip(batch, network(**collate(members, members[0].features)), strict=True)
+    return [found[index][: len(conversation)] for index, conversation in enumerate(conversations)]
 
 
-def tempered(network: MtgErc, card: Card, conversations: Sequence[Conversation]) -> list[NDArray[np.float32]]:
-    """Where there are words, the network fuses as far as the voice is trusted, or with no voice, the face.
+def gated_logits(network: Network, card: Card, conversations: Sequence[Conversation]) -> list[Vectors]:
+    """The trust rule: `logits = text + gate * (fused - text)`, where the gate is near 0 for natural recordings.
 
-    It has seen no natural voices or faces with true labels, so for the rest their scores add faintly to the words'.
+    The gate is the voice's trust, or the face's where there is no voice. `text` is the network's output for the words
+    alone, plus a small part of the voice's and the face's own logits. A model with no trust floors has no gate.
     """
-    found = scores(network, conversations)
-    mixed = [i for i, one in enumerate(conversations) if card.trust_floors and {"text"} < set(one.modalities)]
-    for index, words in zip(mixed, scores(network, [conversations[i].only(["text"]) for i in mixed]), strict=True):
-        one = conversations[index]
-        share = np.zeros(len(one), np.float32)
-        for name in (name for name in reversed(one.modalities) if name in card.trust_floors):
-            rows, floor = one.present[:, MODALITIES.index(name)], card.trust_floors[name]
-            reading, trust = one.features[name][rows, :-1], one.features[name][rows, -1]
-            words[rows] += reading * np.minimum(1, MOST_ADDED / trust)[:, None]
-            share[rows] = (trust - floor) / (1 - floor)
-        share[~one.present[:, 0]] = 1
-        found[index] = words + share[:, None] * (found[index] - words)
+    fused = logits(network, conversations)
+    mixed = [i for i, item in enumerate(conversations) if card.trust_floors and {"text"} < set(item.modalities)]
+    for index, text in zip(mixed, logits(network, [conversations[i].only(["text"]) for i in mixed]), strict=True):
+        conversation = conversations[index]
+        gate = np.zeros(len(conversation), np.float32)
+        for name in (name for name in reversed(conversation.modalities) if name in card.trust_floors):
+            rows, floor = conversation.present[:, MODALITIES.index(name)], card.trust_floors[name]
+            own_logits, trust = conversation.features[name][rows, :-1], conversation.features[name][rows, -1]
+            text[rows] += own_logits * np.minimum(1, MOST_ADDED / trust)[:, None]
+            gate[rows] = (trust - floor) / (1 - floor)
+        gate[~conversation.present[:, 0]] = 1
+        fused[index] = text + gate[:, None] * (fused[index] - text)
+    return fused
+
+
+def probabilities(network: Network, card: Card, conversations: Sequence[Conversation]) -> list[Vectors]:
+    found = []
+    for conversation, gated in zip(conversations, gated_logits(network, card, conversations), strict=True):
+        # A gated model's offsets were fitted to words alone, and undo a bias that voices and faces do not have.
+        shifted = conversation.present[:, :1] if card.trust_floors else True
+        found.append(softmax(gated / card.temperature + shifted * np.array(card.offsets, np.float32)))
     return found
-
-
-def probabilities(network: MtgErc, card: Card, conversations: Sequence[Conversation]) -> list[NDArray[np.float32]]:
-    answers = []
-    for one, found in zip(conversations, tempered(network, card, conversations), strict=True):
-        # A composed model's offsets were fitted to words alone, and undo a leaning that voices and faces do not have.
-        shifted = one.present[:, :1] if card.trust_floors else True
-        logits = found / card.temperature + shifted * np.array(card.offsets, "f4")
-        answers.append(torch.tensor(logits).softmax(-1).numpy())
-    return answers

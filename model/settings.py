@@ -1,12 +1,8 @@
 """The model's and the trainer's settings. The defaults are the paper's."""
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
-MODALITIES = ("text", "audio", "visual")
-
-
-class Settings(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+from erc_pipeline.core.settings import Settings
 
 
 class ModelSettings(Settings):
@@ -39,4 +35,6 @@ class TrainingSettings(Settings):
     modality_dropout: float = Field(default=0.0, ge=0, lt=1)
     averaging: float = Field(default=0.0, ge=0, lt=1)  # decay of a running average of the weights
     least_steps: NonNegativeInt = 0  # in an epoch; a small corpus is gone through several times
+    text_noise: NonNegativeFloat = 0.0  # standard deviation; an adapter is too sure of the text that it was fitted to
+    flattened: float = Field(default=0.0, ge=0, le=1)  # the share of dialogues added again, as a recogniser writes them
     calibrate: bool = False

@@ -1,29 +1,23 @@
 """Train MTG-ERC: select on the development split, stop early, resume after a kill, repeat exactly with a seed."""
 
 import random
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
-from scipy.optimize import minimize_scalar
-from scipy.special import softmax
 from torch import nn
 from torch.nn import functional
 
-from erc_pipeline.model.batch import Conversation
-from erc_pipeline.model.metrics import confusion_matrix, log_loss, weighted_f1
-from erc_pipeline.model.mtg_erc import MtgErc, collate
-from erc_pipeline.model.prediction import scores
-from erc_pipeline.model.settings import ModelSettings, TrainingSettings
-from erc_pipeline.resume import assign, load_state, save_state, snapshot, update_average
-from erc_pipeline.windows import UNLABELLED
-
-ENOUGH_TO_CALIBRATE = 200
-OUTPUT_LAYERS = ("output.", "shortcuts.")
+from erc_pipeline.core.networks.conversion import in_torch
+from erc_pipeline.core.networks.resume import assign, load_state, save_state, snapshot, update_average
+from erc_pipeline.core.windows import UNLABELLED
+from erc_pipeline.model.batch import Conversation, collate, padded
+from erc_pipeline.model.metrics import confusion_matrix, log_loss, softmax, weighted_f1
+from erc_pipeline.model.mtg_erc import MtgErc
+from erc_pipeline.model.prediction import logits
+from erc_pipeline.model.settings import TrainingSettings
 
 
 @dataclass(frozen=True)
@@ -32,24 +26,10 @@ class Epoch:
     log_loss: float
 
 
-def new_network(
-    dims: Mapping[str, int],
-    classes: int,
-    settings: ModelSettings,
-    seed: int,
-    start: Mapping[str, NDArray[Any]] | None = None,
-    keep_output: bool = True,
-) -> MtgErc:
-    torch.manual_seed(seed)
-    network = MtgErc(dims, classes, settings)
-    kept = {name: value for name, value in (start or {}).items() if keep_output or not name.startswith(OUTPUT_LAYERS)}
-    network.load_state_dict({name: torch.tensor(value) for name, value in kept.items()}, strict=False)
-    return network
-
-
-def labelled_scores(network: MtgErc, conversations: Sequence[Conversation]) -> tuple[Any, Any]:
-    labels = np.concatenate([one.labels for one in conversations])
-    return np.concatenate(scores(network, conversations))[labels != UNLABELLED], labels[labels != UNLABELLED]
+def labelled_logits(network: MtgErc, conversations: Sequence[Conversation]) -> tuple[np.ndarray, np.ndarray]:
+    labels = np.concatenate([conversation.labels for conversation in conversations])
+    found = np.concatenate(logits(in_torch(network), conversations))
+    return found[labels != UNLABELLED], labels[labels != UNLABELLED]
 
 
 def with_dropped_modality(conversation: Conversation, chance: float, rng: random.Random) -> Conversation:
@@ -69,6 +49,16 @@ def batches_of(conversations: Sequence[Conversation], size: int, rng: random.Ran
         pool = sorted(order[first : first + 16 * size], key=len)
         batches += [pool[at : at + size] for at in range(0, len(pool), size)]
     return rng.sample(batches, len(batches))
+
+
+def summed_loss(network: MtgErc, conversations: Sequence[Conversation], text_noise: float) -> torch.Tensor:
+    """Negative log-likelihood. A modality that the whole batch lacks is left out, and costs nothing."""
+    device, used = network.output.weight.device, {name for item in conversations for name in item.modalities}
+    inputs = {name: torch.tensor(array, device=device) for name, array in collate(conversations, used).items()}
+    if text_noise and "text" in inputs:
+        inputs["text"] += text_noise * torch.randn_like(inputs["text"])
+    truth = torch.tensor(padded([item.labels for item in conversations], UNLABELLED), device=device)
+    return functional.cross_entropy(network(**inputs).mT, truth, ignore_index=UNLABELLED, reduction="sum")
 
 
 def fit(
@@ -99,11 +89,11 @@ def fit(
         while len(batches) < settings.least_steps:
             batches += batches_of(conversations, settings.batch_size, rng)
         # Every utterance weighs the same, whatever the size of its batch.
-        per_batch = sum((one.labels != UNLABELLED).sum() for batch in batches for one in batch) / len(batches)
+        per_batch = sum((item.labels != UNLABELLED).sum() for batch in batches for item in batch) / len(batches)
         network.train()
         for members in batches:
-            batch = collate([with_dropped_modality(one, settings.modality_dropout, rng) for one in members], device)
-            loss = functional.cross_entropy(network(batch).mT, batch.labels, ignore_index=UNLABELLED, reduction="sum")
+            masked = [with_dropped_modality(member, settings.modality_dropout, rng) for member in members]
+            loss = summed_loss(network, masked, settings.text_noise)
             optimizer.zero_grad()
             (loss / per_batch).backward()
             nn.utils.clip_grad_norm_(weights.values(), 5.0, foreach=device == "cpu" or None)
@@ -113,9 +103,9 @@ def fit(
 
         current = snapshot(weights)
         assign(weights, average)
-        logits, truth = labelled_scores(network, dev)
-        score = weighted_f1(confusion_matrix(truth, logits.argmax(1), logits.shape[1]))
-        history.append(Epoch(float(score), log_loss(softmax(logits, 1), truth)))
+        found, truth = labelled_logits(network, dev)
+        score = weighted_f1(confusion_matrix(truth, found.argmax(1), found.shape[1]))
+        history.append(Epoch(float(score), log_loss(softmax(found), truth)))
         if best_epoch(history) == len(history) - 1:
             assign(best, average)
         assign(weights, current)
@@ -138,28 +128,3 @@ def has_stalled(history: Sequence[Epoch], patience: int) -> bool:
     return max(e.weighted_f1 for e in recent) <= max(e.weighted_f1 for e in earlier) and (
         min(e.log_loss for e in recent) > min(e.log_loss for e in earlier) - 0.002
     )
-
-
-def calibration(logits: Any, truth: Any, counts: Any) -> tuple[float, list[float]]:
-    """A temperature for the least log loss, and class offsets for the best weighted F1, both from development rows.
-
-    The offsets are one number times the log of the class counts, and the F1 is the one that the calibrated
-    probabilities expect: seven free numbers, or F1 on the labels themselves, would fit the split's noise.
-    `counts` are the training split's. It is the larger sample, so the rows are weighted to its mix of classes.
-    """
-    classes = logits.shape[1]
-    if len(truth) < ENOUGH_TO_CALIBRATE:
-        return 1.0, [0.0] * classes
-    found = minimize_scalar(lambda t: log_loss(softmax(logits / t, 1), truth), bounds=(0.5, 4))
-    rarity = -np.log(counts + 1.0)
-    rarity -= rarity.mean()
-    weights = (counts / np.bincount(truth, minlength=classes).clip(1))[truth, None]
-    likely = softmax(logits / found.x, 1)
-    for _ in range(20):  # a temperature does not mend a model that expects too much of some class
-        likely = likely * (counts + 1.0) / likely.sum(0)
-        likely *= weights / likely.sum(1, keepdims=True)
-
-    def expected_f1(strength: float) -> float:
-        return float(weighted_f1(likely.T @ np.eye(classes)[(logits / found.x + strength * rarity).argmax(1)]))
-
-    return float(found.x), (max(np.linspace(0, 0.6, 25), key=expected_f1) * rarity).tolist()

@@ -7,8 +7,8 @@ import pandas as pd
 from evidence import LABELS, Evidence
 from scipy.special import softmax
 
+from erc_pipeline.core.windows import UNLABELLED
 from erc_pipeline.model.batch import Conversation
-from erc_pipeline.windows import UNLABELLED
 
 NEUTRAL = LABELS.index("neutral")
 FAINT = 0.5  # how much a natural recording's scores are taken to say, in standard deviations
@@ -70,8 +70,7 @@ def text_alone(words: Conversation) -> Conversation:
 
 
 class Composer:
-    def __init__(self, voices: Evidence, faces: Evidence, text_noise: float) -> None:
-        self.text_noise = text_noise
+    def __init__(self, voices: Evidence, faces: Evidence) -> None:
         self.voices, self.faces = Pool(voices), Pool(faces)
 
     def attached(self, words: Conversation, labels: np.ndarray, kind: str, rng: np.random.Generator) -> Conversation:
@@ -92,7 +91,7 @@ class Composer:
         return joined(words, np.array([LABELS.index(emotion)]), [voice], [face], rng.random() < 0.55)
 
     def compose(
-        self, dialogues: Sequence[Conversation], lines: Sequence[Conversation], seed: int, blurred: bool = True
+        self, dialogues: Sequence[Conversation], lines: Sequence[Conversation], seed: int
     ) -> list[Conversation]:
         """`lines` are utterances that were read alone."""
         rng = np.random.default_rng(seed)
@@ -105,8 +104,4 @@ class Composer:
             composed.append(text_alone(words) if kind == "none" else self.attached(words, labels, kind, rng))
         plain = [line for line in lines if line.labels[0] == NEUTRAL]
         composed += [self.recording(plain[index], rng) for index in rng.integers(len(plain), size=len(dialogues))]
-        # The adapters have seen these words, and are surer of them than they will be of any others.
-        for one in composed if blurred else ():
-            text = one.features["text"]
-            one.features["text"] = text + self.text_noise * rng.standard_normal(text.shape, np.float32)
-        return [one for one in composed if (one.labels != UNLABELLED).any()]
+        return [item for item in composed if (item.labels != UNLABELLED).any()]

@@ -10,13 +10,16 @@ import numpy as np
 import pandas as pd
 from corpora import FOLDS, acted
 from expression import read_faces
+from sklearn.linear_model import Ridge
 from voices import load_voices
 
-from erc_pipeline.engine import Task
+from erc_pipeline.config.presets import Preset
+from erc_pipeline.core.records import Corpus, Dialogue, Utterance
 from erc_pipeline.extractors.base import SpeakingFace
-from erc_pipeline.extractors.expression_network import EXPRESSIONS
-from erc_pipeline.records import Corpus, Dialogue, Utterance
-from erc_pipeline.reduction import Reduction, fit_reduction
+from erc_pipeline.extractors.visual.expression_network import EXPRESSIONS
+from erc_pipeline.model.reduction import Reduction, fit_reduction
+from erc_pipeline.stages.graph import find_vectors
+from erc_pipeline.workflows.task import Task
 
 LABELS = list(EXPRESSIONS)
 SCORE_SCALE = 6.0  # from a regression on zeros and ones to about the size of log odds
@@ -48,17 +51,10 @@ class Evidence:
 
 
 def ridge(x: np.ndarray, targets: np.ndarray, weights: np.ndarray, penalty: float) -> tuple[np.ndarray, np.ndarray]:
-    """Weighted ridge regression, solved on whichever side is smaller."""
+    """The matrix and the bias. `penalty` is for each column of `x`."""
     used = weights > 0
-    x, targets, weights = x[used], targets[used], weights[used].astype(np.float32)
-    centre, bias = np.average(x, 0, weights), np.average(targets, 0, weights)
-    root = np.sqrt(weights)[:, None]
-    x, targets, strength = root * (x - centre), root * (targets - bias), penalty * x.shape[1]
-    if len(x) < x.shape[1]:
-        matrix = x.T @ np.linalg.solve(x @ x.T + strength * np.eye(len(x)), targets)
-    else:
-        matrix = np.linalg.solve(x.T @ x + strength * np.eye(x.shape[1]), x.T @ targets)
-    return matrix, bias - centre @ matrix
+    fitted = Ridge(penalty * x.shape[1]).fit(x[used], targets[used], weights[used])
+    return np.atleast_2d(fitted.coef_).T, fitted.intercept_
 
 
 def relevance(table: pd.DataFrame, x: np.ndarray) -> np.ndarray:
@@ -89,7 +85,7 @@ def fit_evidence(table: pd.DataFrame, vectors: np.ndarray, reader: Reader) -> Ev
             matrix=np.c_[SCORE_SCALE * matrix, TRUST_SCALE * trust].astype("f4"),
             bias=np.r_[SCORE_SCALE * bias, TRUST_SCALE * (trust_bias - reader.threshold)].astype("f4"),
             trust_floor=np.array([reader.floor], np.float32),
-            resting=(SCORE_SCALE * (x[rows & (side < 0)].mean(0) @ matrix + bias)).astype("f4"),
+            untrusted_mean=(SCORE_SCALE * (x[rows & (side < 0)].mean(0) @ matrix + bias)).astype("f4"),
         )
 
     scores = np.zeros((len(table), len(LABELS) + 1), np.float32)
@@ -101,8 +97,8 @@ def fit_evidence(table: pd.DataFrame, vectors: np.ndarray, reader: Reader) -> Ev
     return Evidence(fitted(np.ones(len(table), bool)), table, scores)
 
 
-def voice_evidence(data: Path) -> Evidence:
-    table, vectors = load_voices(data)
+def voice_evidence(data: Path, preset: Preset) -> Evidence:
+    table, vectors = load_voices(data, preset.extractors["audio"].pinned())
     natural = table.corpus == "natural"
     # Each recording weighs about the same however many copies it has, and the small corpora a little more.
     weight = np.where(table["copy"] == 0, 1, 1 / table.groupby("clip")["copy"].transform("max"))
@@ -115,13 +111,13 @@ def voice_evidence(data: Path) -> Evidence:
 def as_video(stills: np.ndarray, clips: np.ndarray) -> np.ndarray:
     """Stills are moved to the mean of talking faces, and borrow the movement and quality of some clip."""
     donors = clips[np.random.default_rng(0).integers(len(clips), size=len(stills))]
-    mean, spread, peak = np.split(donors[:, :-QUALITY_SIGNS], 3, 1)
+    mean, std, peak = np.split(donors[:, :-QUALITY_SIGNS], 3, 1)
     looks = stills[:, : mean.shape[1]]
     looks = looks - looks.mean(0) + mean.mean(0)
-    return np.c_[looks, spread, looks + peak - mean, donors[:, -QUALITY_SIGNS:]]
+    return np.c_[looks, std, looks + peak - mean, donors[:, -QUALITY_SIGNS:]]
 
 
-def face_evidence(data: Path, task: Task) -> Evidence:
+def face_evidence(data: Path, task: Task, preset: Preset) -> Evidence:
     """From the acted video, FER2013's validation stills, which keep the scores general, and television faces."""
     clips = acted(data).query("corpus == 'javanese-video' and not withheld").assign(weight=1.0, acted=1)
     television = pd.DataFrame({"path": sorted(map(str, (data / "tv-clips").glob("*.mp4"))), "corpus": "natural"})
@@ -132,18 +128,13 @@ def face_evidence(data: Path, task: Task) -> Evidence:
     for row in table.itertuples():
         utterances.append(Utterance("0") if np.isnan(row.start) else Utterance("0", start=row.start, end=row.end))
         utterances[-1].use_media(Path(row.path))
-    task, preset = replace(task, corpus=Corpus([Dialogue("faces", utterances)])), task.preset()
-    task.run(task.vector_stages(preset, ["visual"]))
-    table = table[["visual" in one.vectors for one in utterances]]
-    vectors = np.stack([one.vectors["visual"] for one in utterances if one.vectors])
+    find_vectors(task.run, Corpus([Dialogue("faces", utterances)]), preset.keeping(["visual"]))
+    table = table[["visual" in row.vectors for row in utterances]]
+    vectors = np.stack([row.vectors["visual"] for row in utterances if row.vectors])
 
     faces, truth = (tensor.numpy()[::2] for tensor in read_faces(data / "fer2013/validation.parquet"))
-    stills = [
-        preset.extractors["visual"].embed(
-            SpeakingFace(face[None, ..., None].repeat(3, -1), 0, 0, 0), task.engine.runtime
-        )
-        for face in faces
-    ]
+    extractor, runtime = preset.extractors["visual"].pinned(), task.run.engine.runtime
+    stills = [extractor.embed(SpeakingFace(face[None, ..., None].repeat(3, -1), 0, 0, 0), runtime) for face in faces]
     stills = as_video(np.stack(stills), vectors[table.acted == 1])
     rows = pd.DataFrame({"emotion": np.array(LABELS)[truth], "corpus": "fer2013", "acted": 0})
     rows = rows.assign(weight=0.015, fold=rows.index % FOLDS)

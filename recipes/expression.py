@@ -15,8 +15,8 @@ from safetensors.torch import save_file
 from torch import Tensor
 from torch.nn import functional
 
-from erc_pipeline.extractors.expression_network import EXPRESSIONS, FACE_SIZE, ExpressionNetwork
-from erc_pipeline.resume import load_state, save_state, snapshot, update_average
+from erc_pipeline.core.networks.resume import load_state, save_state, snapshot, update_average
+from erc_pipeline.extractors.visual.expression_network import EXPRESSIONS, FACE_SIZE, ExpressionNetwork
 
 ROOT = Path(__file__).resolve().parents[1]
 EPOCHS, BATCH, LEARNING_RATE = 22, 128, 0.02
@@ -90,13 +90,15 @@ def main(data: Path) -> None:
         for step, batch in enumerate(torch.randperm(len(faces)).split(BATCH), epoch * per_epoch):
             optimizer.param_groups[0]["lr"] = LEARNING_RATE * min((step + 1) / 50, 1 - step / (EPOCHS * per_epoch))
             optimizer.zero_grad()
-            functional.cross_entropy(network(augment(faces[batch]))[1], truth[batch], label_smoothing=0.1).backward()
+            logits = network(augment(faces[batch]))[:, : len(EXPRESSIONS)]
+            functional.cross_entropy(logits, truth[batch], label_smoothing=0.1).backward()
             optimizer.update()
             update_average(average, weights, step, decay=0.995)
         save_state(state_file, groups, optimizer, {"epochs": epoch + 1})
         averaged.load_state_dict(average, strict=False)
         with torch.no_grad():
-            predicted = torch.cat([averaged.mirrored(part)[1].argmax(1) for part in dev_faces.split(BATCH)])
+            mirrored = torch.cat([averaged(part) + averaged(part.flip(-1)) for part in dev_faces.split(BATCH)])
+        predicted = mirrored[:, : len(EXPRESSIONS)].argmax(1)
         print(f"epoch {epoch + 1}: validation accuracy {(predicted == dev_truth).float().mean():.4f}", flush=True)
     shipped = {name: value.half().contiguous() for name, value in average.items()}
     save_file(shipped, ROOT / "extractors/weights/expression.safetensors")

@@ -3,7 +3,7 @@
 pip download --no-deps --dest runs Resemblyzer==0.1.4
 python recipes/speakers.py DATA
 
-The encoder as published hears five seconds of a voice. Ours starts from its weights, and learns to give that answer
+The encoder as published is given five seconds of a voice. Ours starts from its weights, and learns to give that answer
 from as little as half a second. The voices are actors and television, each made into many by changes of pitch, throat
 and room. No recording on which speakers are measured is among them.
 """
@@ -23,13 +23,20 @@ from scipy import signal
 from torch import Tensor
 from torch.nn import functional
 
-from erc_pipeline.extractors.audio_decoding import read_spans
+from erc_pipeline.core.records import AudioSource
 from erc_pipeline.extractors.base import RATE, Samples
-from erc_pipeline.extractors.levels import levelled
-from erc_pipeline.extractors.speaker_network import BANDS, PIECE, SIZE, SpeakerNetwork, at_speech_level, band_filters
-from erc_pipeline.extractors.voice_prints import SPEAKER_WEIGHTS
-from erc_pipeline.extractors.whisper_encoder import power_spectrogram
-from erc_pipeline.sources import AudioSource
+from erc_pipeline.extractors.media.audio import read_spans
+from erc_pipeline.extractors.media.levels import levelled
+from erc_pipeline.extractors.speech.speaker_embedding import SPEAKER_WEIGHTS
+from erc_pipeline.extractors.speech.speaker_network import (
+    BANDS,
+    PIECE,
+    SIZE,
+    SpeakerNetwork,
+    at_speech_level,
+    band_filters,
+    power_spectrogram,
+)
 
 WHEEL = RUNS / "Resemblyzer-0.1.4-py3-none-any.whl"
 SHARES = {"ravdess": 0.28, "crema-d-audio": 0.34, "javanese-video": 0.1, "tv-clips": 0.28}
@@ -79,16 +86,16 @@ def altered(recordings: Sequence[Samples], crowd: Sequence[Samples], rng: np.ran
 
 @torch.no_grad()
 def targets(network: SpeakerNetwork, voices: Tensor) -> Tensor:
-    """Each voice's print. Also sets the projection, which plays down what varies within a voice."""
+    """Each voice's embedding. Also sets the projection, which plays down what varies within a voice."""
     pieces = voices.unfold(1, PIECE, 2 * PIECE // 3).mT
-    heard = torch.cat([network.pooled(at_speech_level(part)) for part in pieces.flatten(0, 1).split(128)])
-    heard = heard.view(len(voices), -1, heard.shape[1])
-    variances, directions = torch.linalg.eigh((heard - heard.mean(1, keepdim=True)).flatten(0, 1).T.cov())
+    pooled = torch.cat([network.pooled(at_speech_level(part)) for part in pieces.flatten(0, 1).split(128)])
+    pooled = pooled.view(len(voices), -1, pooled.shape[1])
+    variances, directions = torch.linalg.eigh((pooled - pooled.mean(1, keepdim=True)).flatten(0, 1).T.cov())
     whitening = directions / (1 + variances / variances.mean() / 3).sqrt()
-    means = heard.mean(1) @ whitening
+    means = pooled.mean(1) @ whitening
     network.projection.weight.copy_((whitening @ torch.linalg.eigh(means.T @ means)[1][:, -SIZE:]).T)
     network.projection.bias.zero_()
-    return functional.normalize(functional.normalize(network.projection(heard), dim=-1).mean(1), dim=-1)
+    return functional.normalize(functional.normalize(network.projection(pooled), dim=-1).mean(1), dim=-1)
 
 
 def fine_tune(network: SpeakerNetwork, voices: Tensor, rng: np.random.Generator) -> None:

@@ -11,11 +11,14 @@ import pandas as pd
 from corpora import RUNS, acted
 from degrade import degraded
 
-from erc_pipeline.extractors.audio_decoding import read_spans
-from erc_pipeline.extractors.base import RATE, Runtime
-from erc_pipeline.extractors.levels import levelled
-from erc_pipeline.settings import load_preset
-from erc_pipeline.sources import AudioSource, Missing
+from erc_pipeline.config.presets import load_preset
+from erc_pipeline.core.hashing import digest
+from erc_pipeline.core.networks.runtime import Runtime
+from erc_pipeline.core.records import AudioSource, Missing
+from erc_pipeline.dag.engine import usable_cores
+from erc_pipeline.extractors.base import RATE, AudioExtractor
+from erc_pipeline.extractors.media.audio import read_spans
+from erc_pipeline.extractors.media.levels import levelled
 
 COPIES = {"ravdess": 1, "crema-d-audio": 4, "javanese-video": 3, "natural": 2}  # degraded, beside the clean one
 
@@ -34,21 +37,27 @@ def natural_speech(data: Path) -> pd.DataFrame:
     return table.assign(corpus="natural", fold=pd.factorize(table.actor)[0] % 6)
 
 
-def load_voices(data: Path) -> tuple[pd.DataFrame, np.ndarray]:
+def voices_file(clips: pd.DataFrame, extractor: AudioExtractor) -> Path:
+    """Named by what it is made from, so that it is made again when the withheld actors or the extractor change."""
+    return RUNS / f"voices-{digest(clips.to_csv(), COPIES, extractor.cache_key())}.npy"
+
+
+def load_voices(data: Path, extractor: AudioExtractor) -> tuple[pd.DataFrame, np.ndarray]:
     """One row for each vector. `copy` is 0 for the clean recording."""
-    table, file = RUNS / "voices.parquet", RUNS / "voices.npy"
+    clips = pd.concat([acted(data).query("not withheld").assign(start=0.0, end=60.0), natural_speech(data)])
+    file = voices_file(clips, extractor)
+    table = file.with_suffix(".parquet")
     if not file.exists():
-        clips = pd.concat([acted(data).query("not withheld").assign(start=0.0, end=60.0), natural_speech(data)])
         sounds = [levelled(read_spans([AudioSource(Path(c.path), c.start, c.end)])[0]) for c in clips.itertuples()]
         voices = [sound for sound in sounds if not isinstance(sound, Missing)]
-        extractor, runtime, rng = load_preset("default").extractors["audio"], Runtime(), np.random.default_rng(0)
+        runtime, rng = Runtime(cores=usable_cores()), np.random.default_rng(0)
         rows, vectors = [], []
         for number, (clip, sound) in enumerate(zip(clips.to_dict("records"), sounds, strict=True)):
             for copy in range(0 if isinstance(sound, Missing) else 1 + COPIES[clip["corpus"]]):
-                heard = levelled(degraded(sound, voices, rng)) if copy else sound
-                if not isinstance(heard, Missing):
-                    rows.append(clip | {"copy": copy, "clip": number, "seconds": len(heard) / RATE})
-                    vectors.append(extractor.embed(extractor.measure(heard), runtime))
+                samples = levelled(degraded(sound, voices, rng)) if copy else sound
+                if not isinstance(samples, Missing):
+                    rows.append(clip | {"copy": copy, "clip": number, "seconds": len(samples) / RATE})
+                    vectors.append(extractor.embed(extractor.measure(samples), runtime))
             print(f"\r{number + 1} of {len(clips)} recordings", end="", flush=True)
         RUNS.mkdir(exist_ok=True)
         pd.DataFrame(rows).drop(columns="withheld").to_parquet(table)
@@ -57,4 +66,4 @@ def load_voices(data: Path) -> tuple[pd.DataFrame, np.ndarray]:
 
 
 if __name__ == "__main__":
-    load_voices(Path(sys.argv[1]))
+    load_voices(Path(sys.argv[1]), load_preset("default").extractors["audio"].pinned())

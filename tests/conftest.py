@@ -1,7 +1,9 @@
+import csv
 import os
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -10,6 +12,7 @@ from hypothesis import settings
 from erc_pipeline import Pipeline
 
 SAMPLE = Path(__file__).resolve().parents[1] / "sample_media/dialogue.mp4"
+HOSTILE = ["=SUM(A1)", "<script>alert(1)</script>", "<b>a</b> &amp; b --> c", "{\\an8}C:\\New", 'say "hi"', "@x, -1"]
 
 settings.register_profile("quick", max_examples=60, derandomize=True, deadline=None, database=None)
 settings.register_profile("fuzz", max_examples=3000, deadline=None, database=None)
@@ -83,3 +86,13 @@ def assert_same_labels(result, expected, tolerance=1e-3):
     for one, other in zip(result.utterances, expected.utterances, strict=True):
         assert (one.text, one.speaker, one.modalities) == (other.text, other.speaker, other.modalities)
         assert one.probabilities == pytest.approx(other.probabilities, abs=tolerance)
+
+
+def with_rows(result, **columns):
+    [dialogue] = result.dialogues
+    rows = [replace(u, **{name: x[i] for name, x in columns.items()}) for i, u in enumerate(dialogue.utterances)]
+    return replace(result, dialogues=[replace(dialogue, utterances=rows)])
+
+
+def table(file):
+    return list(csv.DictReader(file.read_text("utf-8-sig").splitlines()))

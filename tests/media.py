@@ -7,11 +7,11 @@ import av
 import numpy as np
 from conftest import SAMPLE
 
-from erc_pipeline.extractors.audio_decoding import read_spans
+from erc_pipeline.core.records import AudioSource
 from erc_pipeline.extractors.base import RATE
-from erc_pipeline.extractors.video_decoding import pictures_at
-from erc_pipeline.inputs.transcripts import read_transcript
-from erc_pipeline.sources import AudioSource
+from erc_pipeline.extractors.media.audio import read_spans
+from erc_pipeline.extractors.media.video import pictures_at
+from erc_pipeline.inputs.transcripts.reading import read_transcript
 
 CUES = read_transcript(SAMPLE.with_suffix(".srt"))
 FRAME_RATE = 15

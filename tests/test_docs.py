@@ -4,15 +4,14 @@ import re
 import shlex
 import shutil
 
-from conftest import SAMPLE, write
-from test_corpora import iemocap, meld  # noqa: F401
-from test_outputs import table
+from conftest import SAMPLE, table, write
+from corpora import iemocap, meld  # noqa: F401
 from typer.testing import CliRunner
 
-from erc_pipeline import engine
-from erc_pipeline.cli import app
+from erc_pipeline.cli.commands import app
+from erc_pipeline.config.presets import load_preset
+from erc_pipeline.dag import engine
 from erc_pipeline.outputs.manifest import csv_text
-from erc_pipeline.settings import load_preset
 
 ROOT = SAMPLE.parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

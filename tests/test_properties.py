@@ -8,16 +8,17 @@ from conftest import write
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from erc_pipeline.content import digest
-from erc_pipeline.errors import FileError
-from erc_pipeline.extractors.sentences import LONGEST, Word, align, padded, sentences
+from erc_pipeline.core.errors import FileError
+from erc_pipeline.core.hashing import digest
+from erc_pipeline.core.records import Word
+from erc_pipeline.core.text_files import tidy
+from erc_pipeline.core.windows import windows
+from erc_pipeline.extractors.speech.sentences import LONGEST, align, padded, sentences
 from erc_pipeline.inputs.numbers import seconds
 from erc_pipeline.inputs.reading import read_inputs
-from erc_pipeline.inputs.timed_text import read_rttm
-from erc_pipeline.inputs.transcripts import READERS, read_transcript
+from erc_pipeline.inputs.transcripts.reading import READERS, read_transcript
+from erc_pipeline.inputs.transcripts.timed_text import read_rttm
 from erc_pipeline.outputs.manifest import csv_text
-from erc_pipeline.text_files import tidy
-from erc_pipeline.windows import windows
 
 PIECES = [
     *"\n\n\n ,;:-\"'<>[](){}\t=é♪",

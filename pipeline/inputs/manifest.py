@@ -5,11 +5,11 @@ import re
 import unicodedata
 from pathlib import Path
 
-from erc_pipeline.errors import FileError
+from erc_pipeline.core.errors import FileError
+from erc_pipeline.core.records import Dialogue, Utterance
+from erc_pipeline.core.text_files import tidy
 from erc_pipeline.inputs.numbers import number, seconds
 from erc_pipeline.inputs.tables import Table
-from erc_pipeline.records import Dialogue, Utterance
-from erc_pipeline.text_files import tidy
 
 NEEDED = {"file", "text"}
 COLUMNS = NEEDED | {"id", "speaker", "emotion", "dialogue", "start", "end", "split", "audio_channel", "text_language"}
@@ -80,6 +80,6 @@ def read_manifest(manifest: Path, table: Table) -> list[Dialogue]:
         raise FileError(manifest, f"row {table.rows[-1][0]} looks like a total, not an utterance; delete it")
     for dialogue in dialogues.values():
         # Times in different files are on different clocks.
-        if len({one.file for one in dialogue.utterances}) == 1 and None not in (u.start for u in dialogue.utterances):
-            dialogue.utterances.sort(key=lambda one: one.start or 0)
+        if len({said.file for said in dialogue.utterances}) == 1 and None not in (u.start for u in dialogue.utterances):
+            dialogue.utterances.sort(key=lambda said: said.start or 0)
     return list(dialogues.values())

@@ -5,11 +5,14 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from erc_pipeline.errors import ErcError, FileError
-from erc_pipeline.inputs import manifest, meld
-from erc_pipeline.inputs.feature_files import PICKLE_SUFFIXES, read_feature_file
-from erc_pipeline.inputs.iemocap import iemocap_transcripts, read_iemocap
-from erc_pipeline.inputs.recordings import (
+from erc_pipeline.core.errors import ErcError, FileError
+from erc_pipeline.core.limits import MAX_DIALOGUE_UTTERANCES, MAX_UTTERANCE_CHARACTERS
+from erc_pipeline.core.records import Corpus, Dialogue
+from erc_pipeline.inputs import manifest
+from erc_pipeline.inputs.corpora import meld
+from erc_pipeline.inputs.corpora.feature_files import PICKLE_SUFFIXES, read_feature_file
+from erc_pipeline.inputs.corpora.iemocap import iemocap_transcripts, read_iemocap
+from erc_pipeline.inputs.discovery import (
     CLIP,
     Sidecars,
     named_transcript,
@@ -20,9 +23,7 @@ from erc_pipeline.inputs.recordings import (
     visible,
 )
 from erc_pipeline.inputs.tables import TABLE_SUFFIXES, read_table
-from erc_pipeline.inputs.transcripts import READERS
-from erc_pipeline.limits import MAX_DIALOGUE_UTTERANCES, MAX_UTTERANCE_CHARACTERS
-from erc_pipeline.records import Corpus, Dialogue
+from erc_pipeline.inputs.transcripts.reading import READERS
 
 NOT_RECORDINGS = (*TABLE_SUFFIXES, *PICKLE_SUFFIXES, *READERS)
 
@@ -50,10 +51,10 @@ def within_limits(dialogues: list[Dialogue], path: Path) -> list[Dialogue]:
     for dialogue in dialogues:
         if len(dialogue.utterances) > MAX_DIALOGUE_UTTERANCES:
             raise FileError(path, f"one dialogue is past the limit of {MAX_DIALOGUE_UTTERANCES:,} utterances; split it")
-        for one in dialogue.utterances:
-            if len(one.text or "") > MAX_UTTERANCE_CHARACTERS:
+        for utterance in dialogue.utterances:
+            if len(utterance.text or "") > MAX_UTTERANCE_CHARACTERS:
                 limit = f"{MAX_UTTERANCE_CHARACTERS:,} characters"
-                raise FileError(path, f"an utterance ({one.place}) is past the limit of {limit}; split it")
+                raise FileError(path, f"an utterance ({utterance.place}) is past the limit of {limit}; split it")
     return dialogues
 
 

@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile, ZipFile
 
-from erc_pipeline.errors import FileError
-from erc_pipeline.limits import MAX_TABLE_BYTES
-from erc_pipeline.text_files import read_bytes, read_text
+from erc_pipeline.core.errors import FileError
+from erc_pipeline.core.limits import MAX_TABLE_BYTES
+from erc_pipeline.core.text_files import read_bytes, read_text
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
 TITLE_ROWS = 30
@@ -103,7 +103,7 @@ def read_table(file: Path, known: Collection[str], needed: Collection[str]) -> T
 
         def fit(delimiter: str) -> tuple[int, int]:
             lines = [
-                next(csv.reader([one], delimiter=delimiter, skipinitialspace=True), []) for one in top[:TITLE_ROWS]
+                next(csv.reader([row], delimiter=delimiter, skipinitialspace=True), []) for row in top[:TITLE_ROWS]
             ]
             count, line = header_of(enumerate(lines), known, needed)
             return count, len(lines[line])

@@ -4,7 +4,7 @@ import os
 from collections.abc import Collection
 from pathlib import Path
 
-from erc_pipeline.errors import FileError
+from erc_pipeline.core.errors import FileError
 from erc_pipeline.inputs.tables import TABLE_SUFFIXES, read_table
 
 
@@ -28,7 +28,7 @@ def require_safe_file(file: Path, inputs: Collection[Path]) -> None:
         return
     if not file.is_file():
         raise FileError(file, "is not an ordinary file; give the name of a file to write")
-    if any(one.exists() and file.samefile(one) for one in inputs):
+    if any(read.exists() and file.samefile(read) for read in inputs):
         raise FileError(file, "is one of the inputs, and would be overwritten; choose another output")
     if holds_labels(file):
         raise FileError(file, "holds a person's labels, which would be overwritten; choose another output")

@@ -13,11 +13,11 @@ from urllib.parse import quote
 
 from jinja2 import Environment, PackageLoader
 
-from erc_pipeline.content import digest
-from erc_pipeline.label_sets import meaning
+from erc_pipeline.core.hashing import digest
+from erc_pipeline.core.labels import meaning
+from erc_pipeline.core.results import LabelledDialogue, Labels, Scores
 from erc_pipeline.outputs.manifest import input_cells
 from erc_pipeline.outputs.terminal import UNSURE, clock, headline_scores
-from erc_pipeline.results import Evaluation, LabelledDialogue, LabelResult
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = {
@@ -51,7 +51,7 @@ def link(file: Path, folder: Path) -> str:
 
 
 def report_page(
-    result: LabelResult,
+    result: Labels,
     dialogue: LabelledDialogue,
     folder: Path,
     labels: Sequence[str],
@@ -61,15 +61,15 @@ def report_page(
     """A blind page does not hold the model's answers at all."""
     files = {file: index for index, file in enumerate(dict.fromkeys(u.file for u in dialogue.utterances if u.file))}
     rows: list[dict[str, Any]] = []
-    for one in dialogue.utterances:
+    for utterance in dialogue.utterances:
         row: dict[str, Any] = {
-            "cells": one.extra | input_cells(dialogue, one, None),
-            "media": one.file and files[one.file],
+            "cells": utterance.extra | input_cells(dialogue, utterance, None),
+            "media": utterance.file and files[utterance.file],
         }
         if not blind:
-            said = {name: max(x.items(), key=lambda pair: pair[1]) for name, x in one.alone.items()}
-            chances = [round(chance, 3) for chance in one.probabilities.values()]
-            row |= {"predicted": one.emotion, "chances": chances, "said": said, "missing": one.missing}
+            said = {name: max(x.items(), key=lambda pair: pair[1]) for name, x in utterance.alone.items()}
+            chances = [round(chance, 3) for chance in utterance.probabilities.values()]
+            row |= {"predicted": utterance.emotion, "chances": chances, "said": said, "missing": utterance.missing}
         rows.append(row)
     offered = list(labels or result.labels)
     data = {
@@ -91,14 +91,14 @@ def report_page(
     return templates().get_template("report.html").render(data=data, model=result.model)
 
 
-def index_page(result: LabelResult, names: Sequence[str], blind: bool) -> str:
+def index_page(result: Labels, names: Sequence[str], blind: bool) -> str:
     entries = [
         {
             "url": quote(name),
             "id": dialogue.id,
             "utterances": len(dialogue.utterances),
-            "speakers": len({one.speaker for one in dialogue.utterances if one.speaker}),
-            "counts": Counter(one.emotion for one in dialogue.utterances if not blind),
+            "speakers": len({utterance.speaker for utterance in dialogue.utterances if utterance.speaker}),
+            "counts": Counter(utterance.emotion for utterance in dialogue.utterances if not blind),
         }
         for dialogue, name in zip(result.dialogues, names, strict=True)
     ]
@@ -106,14 +106,14 @@ def index_page(result: LabelResult, names: Sequence[str], blind: bool) -> str:
     return templates().get_template("index.html").render(entries=entries, colours=colours, failures=result.failures)
 
 
-def notebook_table(result: LabelResult) -> str:
+def notebook_table(result: Labels) -> str:
     page = templates().get_template("notebook.html")
     return page.render(
         utterances=result.utterances, limit=NOTEBOOK_ROWS, colours=colours_of(result.labels), clock=clock
     )
 
 
-def confusion_picture(result: Evaluation, form: str) -> bytes:
+def confusion_picture(result: Scores, form: str) -> bytes:
     import numpy as np
     from matplotlib.figure import Figure
 
@@ -131,7 +131,7 @@ def confusion_picture(result: Evaluation, form: str) -> bytes:
     return picture.getvalue()
 
 
-def evaluation_page(result: Evaluation, whole: bool = True) -> str:
+def evaluation_page(result: Scores, whole: bool = True) -> str:
     picture = base64.b64encode(confusion_picture(result, "png")).decode()
     page = templates().get_template("evaluation.html")
     return page.render(result=result, scores=headline_scores(result), picture=picture, whole=whole)

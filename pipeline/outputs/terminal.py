@@ -8,17 +8,17 @@ from typing import Any
 from rich.cells import cell_len, chop_cells, set_cell_size
 from rich.text import Text
 
-from erc_pipeline.label_sets import meaning
-from erc_pipeline.progress import printable
-from erc_pipeline.results import (
+from erc_pipeline.core.labels import meaning
+from erc_pipeline.core.results import (
     AblationResult,
     CheckResult,
-    Evaluation,
     ExtractResult,
     LabelledDialogue,
-    LabelResult,
+    Labels,
+    Scores,
     TrainResult,
 )
+from erc_pipeline.outputs.progress import printable
 
 STYLES = {"surprise": "cyan", "fear": "magenta", "sadness": "blue", "joy": "yellow", "disgust": "green", "anger": "red"}
 UNSURE = 0.5
@@ -60,10 +60,18 @@ def wrapped(text: str, width: int) -> list[str]:
 def dialogue_lines(dialogue: LabelledDialogue, width: int) -> Lines:
     # Rich's own tables take a second for a thousand rows.
     rows = [("Time", "Speaker", "Emotion", "", "From")]
-    for one in dialogue.utterances:
-        sure = "" if one.confidence is None else f"{one.confidence:.0%}".rjust(4)
-        used = "".join(name[0].upper() for name in one.modalities)
-        rows.append((clock(one.start), printable(one.speaker or ""), printable(one.emotion or "-"), sure, used))
+    for utterance in dialogue.utterances:
+        sure = "" if utterance.confidence is None else f"{utterance.confidence:.0%}".rjust(4)
+        used = "".join(name[0].upper() for name in utterance.modalities)
+        rows.append(
+            (
+                clock(utterance.start),
+                printable(utterance.speaker or ""),
+                printable(utterance.emotion or "-"),
+                sure,
+                used,
+            )
+        )
     widths = [min(14, max(map(cell_len, column))) for column in zip(*rows, strict=True)]
     shown = [index for index in range(5) if any(row[index] for row in rows[1:])]
     indent = sum(widths[index] + 2 for index in shown)
@@ -79,12 +87,12 @@ def dialogue_lines(dialogue: LabelledDialogue, width: int) -> Lines:
         )
 
 
-def label_lines(result: LabelResult, width: int) -> Lines:
+def label_lines(result: Labels, width: int) -> Lines:
     for dialogue in result.dialogues:
         yield from dialogue_lines(dialogue, width) if dialogue.utterances else [f"{printable(dialogue.id)}: no speech"]
         yield ""
     yield "From: T text, A audio, V visual."
-    masks = Counter(pair for one in result.utterances for pair in one.missing.items() if pair[1] != "not in use")
+    masks = Counter(pair for row in result.utterances for pair in row.missing.items() if pair[1] != "not in use")
     for (name, reason), count in masks.most_common(SHOWN_PROBLEMS):
         yield "\n  ".join(wrapped(f"No {name} for {count} of {len(result.utterances)}: {reason}.", width - 2))
 
@@ -108,7 +116,7 @@ def train_lines(result: TrainResult) -> Lines:
     yield printable(f"Epoch {result.best_epoch} of {len(result.history)} was best on dev, and is in {result.folder}.")
 
 
-def headline_scores(result: Evaluation) -> list[tuple[str, str, str]]:
+def headline_scores(result: Scores) -> list[tuple[str, str, str]]:
     names = {
         "accuracy": "Accuracy",
         "weighted_f1": "Weighted F1",
@@ -123,7 +131,7 @@ def headline_scores(result: Evaluation) -> list[tuple[str, str, str]]:
     ]
 
 
-def evaluation_lines(result: Evaluation) -> Lines:
+def evaluation_lines(result: Scores) -> Lines:
     yield printable(f"{result.model}, on {result.utterances:,} utterances")
     yield from columns(("", "Score", "95% interval"), headline_scores(result))
     yield ""
@@ -164,13 +172,15 @@ def check_lines(result: CheckResult) -> Lines:
     rows = [(name, *(split[name] for split in splits.values())) for name in ("dialogues", "utterances")]
     rows += [(f"  {label}", *(split["labels"].get(label, 0) for split in splits.values())) for label in labels]
     yield from columns(("", *splits), rows)
-    for one in result.recordings:
-        source = "its subtitle track" if one["transcript"] == one["file"] else one["transcript"] or "speech recognition"
-        yield printable(f"{one['file']}: words from {source}")
+    for pair in result.recordings:
+        source = (
+            "its subtitle track" if pair["transcript"] == pair["file"] else pair["transcript"] or "speech recognition"
+        )
+        yield printable(f"{pair['file']}: words from {source}")
     for kind, places in result.problems.items():
         yield f"{kind.capitalize()}: {len(places):,}\n  " + some(places, "\n  ")
-    for pair, names in result.shared_speakers.items():
-        yield f"Speakers shared between {pair}: {len(names)} ({some(names, ', ')})"
+    for splits_named, names in result.shared_speakers.items():
+        yield f"Speakers shared between {splits_named}: {len(names)} ({some(names, ', ')})"
     yield from columns(("Stage", "To compute", "Cached"), ((n, *x.values()) for n, x in result.stages.items()))
     if any(result.stages[name]["to_compute"] for name in ("speech", "words")):
         yield "Utterances that speech recognition has yet to find are not counted."

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from erc_pipeline.errors import ErcError
-from erc_pipeline.results import LabelledDialogue, LabelledUtterance
+from erc_pipeline.core.errors import ErcError
+from erc_pipeline.core.results import LabelledDialogue, LabelledUtterance
 
 SHORTEST_MILLISECONDS = 10
 
@@ -21,13 +21,13 @@ class Timed(NamedTuple):
 
 def timed(dialogue: LabelledDialogue) -> list[Timed]:
     found = [
-        Timed(start := round(one.start * 1000), max(round(one.end * 1000), start + SHORTEST_MILLISECONDS), one)
-        for one in dialogue.utterances
-        if one.start is not None and one.end is not None
+        Timed(start := round(row.start * 1000), max(round(row.end * 1000), start + SHORTEST_MILLISECONDS), row)
+        for row in dialogue.utterances
+        if row.start is not None and row.end is not None
     ]
     if dialogue.utterances and not found:
         raise ErcError(f"The dialogue {dialogue.id} has no times, which this format needs. Use csv, json or html.")
-    return sorted(found, key=lambda one: one.start)
+    return sorted(found, key=lambda row: row.start)
 
 
 def subtitles(dialogue: LabelledDialogue, form: str) -> str:
@@ -45,25 +45,25 @@ def subtitles(dialogue: LabelledDialogue, form: str) -> str:
         return re.sub(r"<(?=[^<>]*>)", "&lt;", text)
 
     blocks = ["WEBVTT\n"] if form == "vtt" else []
-    for number, (start, end, one) in enumerate(timed(dialogue), 1):
+    for number, (start, end, row) in enumerate(timed(dialogue), 1):
         speaker = (
-            "" if not one.speaker else (f"<v {escaped(one.speaker)}>" if form == "vtt" else f"{escaped(one.speaker)}: ")
+            "" if not row.speaker else (f"<v {escaped(row.speaker)}>" if form == "vtt" else f"{escaped(row.speaker)}: ")
         )
-        emotion = escaped(f"[{one.emotion}] ") if one.emotion else ""
-        blocks.append(f"{number}\n{stamp(start)} --> {stamp(end)}\n{speaker}{emotion}{escaped(one.text or '')}\n")
+        emotion = escaped(f"[{row.emotion}] ") if row.emotion else ""
+        blocks.append(f"{number}\n{stamp(start)} --> {stamp(end)}\n{speaker}{emotion}{escaped(row.text or '')}\n")
     return "\n".join(blocks)
 
 
 def tiers(dialogue: LabelledDialogue) -> Iterator[tuple[str, str, list[Timed]]]:
     """Name, speaker and utterances. A tier cannot overlap itself, so a speaker who does gets a second one."""
     layers: dict[str, list[list[Timed]]] = {}
-    for one in timed(dialogue):
-        own = layers.setdefault(one.utterance.speaker or "speech", [])
-        free = next((layer for layer in own if layer[-1].end <= one.start), None)
+    for interval in timed(dialogue):
+        own = layers.setdefault(interval.utterance.speaker or "speech", [])
+        free = next((layer for layer in own if layer[-1].end <= interval.start), None)
         if free is None:
-            own.append([one])
+            own.append([interval])
         else:
-            free.append(one)
+            free.append(interval)
     for speaker, own in layers.items():
         for number, layer in enumerate(own, 1):
             yield speaker if number == 1 else f"{speaker} ({number})", speaker, layer
@@ -75,27 +75,27 @@ def write_eaf(dialogue: LabelledDialogue, file: Path) -> None:
     document = Eaf(author="erc-pipeline")
     document.remove_tier("default")
     document.add_linguistic_type("emotion", "Symbolic_Association", timealignable=False)
-    for media in dict.fromkeys(one.file for one in dialogue.utterances if one.file):
+    for media in dict.fromkeys(utterance.file for utterance in dialogue.utterances if utterance.file):
         document.add_linked_file(media.absolute().as_uri(), mimetype=mimetypes.guess_type(media.name)[0] or "video/*")
     for name, speaker, layer in tiers(dialogue):
         document.add_tier(name, "default-lt", part=speaker)
         document.add_tier(f"{name} emotion", "emotion", parent=name, part=speaker)
-        for start, end, one in layer:
-            document.add_annotation(name, start, end, one.text or "")
-            if one.emotion:
+        for start, end, utterance in layer:
+            document.add_annotation(name, start, end, utterance.text or "")
+            if utterance.emotion:
                 # pympi's own call would search the tier for the annotation that was just added.
                 parent, own = f"a{document.maxaid}", document.generate_annotation_id()
-                document.tiers[f"{name} emotion"][1][own] = (parent, one.emotion, None, None)
+                document.tiers[f"{name} emotion"][1][own] = (parent, utterance.emotion, None, None)
     document.to_file(str(file))
 
 
 def write_textgrid(dialogue: LabelledDialogue, file: Path) -> None:
     from praatio import textgrid
 
-    last = max((one.end for one in timed(dialogue)), default=1000) / 1000
+    last = max((span.end for span in timed(dialogue)), default=1000) / 1000
     grid = textgrid.Textgrid(0, last)
     for name, _, layer in list(tiers(dialogue)) or [("speech", "", [])]:
         for suffix, field in (("", "text"), (" emotion", "emotion")):
-            intervals = [(start / 1000, end / 1000, getattr(one, field) or "") for start, end, one in layer]
+            intervals = [(start / 1000, end / 1000, getattr(span, field) or "") for start, end, span in layer]
             grid.addTier(textgrid.IntervalTier(name + suffix, intervals, 0, last))
     grid.save(str(file), "long_textgrid", includeBlankSpaces=True)

@@ -13,15 +13,15 @@ from typing import Any, TextIO
 from rich.console import Console
 from rich.text import Text
 
-from erc_pipeline.atomic import replacing, write_atomically
-from erc_pipeline.content import digest
-from erc_pipeline.errors import ErcError, FileError
-from erc_pipeline.options import listed
+from erc_pipeline.config.options import listed
+from erc_pipeline.core.atomic import replacing, write_atomically
+from erc_pipeline.core.errors import ErcError, FileError
+from erc_pipeline.core.hashing import digest
+from erc_pipeline.core.results import LabelledDialogue, Labels, Result
 from erc_pipeline.outputs import timed
 from erc_pipeline.outputs.guard import require_own_folder, require_safe_file
 from erc_pipeline.outputs.manifest import BYTE_ORDER_MARK, csv_text, manifest_rows, speaker_rows
 from erc_pipeline.outputs.terminal import label_lines
-from erc_pipeline.results import LabelledDialogue, LabelResult, Result
 
 ONE_FILE = {"table": ".txt", "json": ".json", "csv": ".csv"}
 FILE_EACH = {"srt": ".srt", "vtt": ".vtt", "eaf": ".eaf", "textgrid": ".TextGrid", "html": ".html"}
@@ -105,7 +105,7 @@ class Destination:
         else:
             require_own_folder(self.path, FOLDER_MARK)
 
-    def write(self, result: LabelResult) -> None:
+    def write(self, result: Labels) -> None:
         self.check(result.inputs, len(result.dialogues))
         try:
             if self.format not in FILE_EACH:
@@ -120,7 +120,7 @@ class Destination:
         except OSError as error:
             raise FileError(self.path or "standard output", f"cannot be written ({error.strerror})") from error
 
-    def whole(self, result: LabelResult) -> Any:
+    def whole(self, result: Labels) -> Any:
         if self.format == "json":
             return json_text(result)
         if self.format == "table":
@@ -129,13 +129,13 @@ class Destination:
             return BYTE_ORDER_MARK + csv_text(*speaker_rows(result))
         return (BYTE_ORDER_MARK if self.path else "") + csv_text(*manifest_rows(result, self.path and self.path.parent))
 
-    def single(self, result: LabelResult, dialogue: LabelledDialogue, folder: Path) -> str:
+    def single(self, result: Labels, dialogue: LabelledDialogue, folder: Path) -> str:
         if self.format in ("srt", "vtt"):
             return timed.subtitles(dialogue, self.format)
         if self.format == "html":
             from erc_pipeline.outputs.pages import report_page
 
-            files = {one.file for one in dialogue.utterances if one.file and self.playable}
+            files = {row.file for row in dialogue.utterances if row.file and self.playable}
             copies = {file: playable_copy(file, folder) for file in files}
             return report_page(result, dialogue, folder, self.labels, self.blind, copies)
         with tempfile.TemporaryDirectory() as scratch:  # these libraries write only to a path
@@ -143,7 +143,7 @@ class Destination:
             (timed.write_eaf if self.format == "eaf" else timed.write_textgrid)(dialogue, file)
             return file.read_text("utf-8")
 
-    def write_folder(self, result: LabelResult, folder: Path) -> None:
+    def write_folder(self, result: Labels, folder: Path) -> None:
         names = file_names(result.dialogues, FILE_EACH[self.format])
         for name in names:
             require_safe_file(folder / name, result.inputs)
@@ -157,8 +157,8 @@ class Destination:
 
 
 def playable_copy(file: Path, folder: Path) -> Path:
-    from erc_pipeline.content import file_digest
-    from erc_pipeline.extractors.playable import write_playable
+    from erc_pipeline.core.hashing import file_digest
+    from erc_pipeline.extractors.media.playable import write_playable
 
     copy = folder / f"{file.stem}.{file_digest(file)[:8]}.playable.mp4"
     if not copy.exists():

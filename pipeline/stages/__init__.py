@@ -1,1 +1,1 @@
-"""The stages. Each says what it reads and computes a batch; the runner schedules and caches them."""
+"""The stages, and the graph that joins them. Each lists its units of work and computes a batch of them."""

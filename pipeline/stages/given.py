@@ -1,19 +1,16 @@
 """Vectors that need no computing: those in the user's table, and those that came with the input."""
 
-from collections.abc import Iterable
 from functools import cache
 from pathlib import Path, PurePath
-from typing import ClassVar
 
 import numpy as np
 
-from erc_pipeline.errors import ErcError, FileError
-from erc_pipeline.extractors.base import Vectors
+from erc_pipeline.core.errors import ErcError, FileError
+from erc_pipeline.core.records import Corpus, Missing, Utterance, Vectors
 from erc_pipeline.extractors.table import Given, Table
 from erc_pipeline.inputs.numbers import number
 from erc_pipeline.inputs.tables import read_table
-from erc_pipeline.records import Corpus
-from erc_pipeline.stages.base import Stage, Unit
+from erc_pipeline.stages.base import VectorResult
 
 BLANKS = {"", "na", "n/a", "nan", "none", "null", "--undefined--"}
 
@@ -31,36 +28,28 @@ def read_vectors(file: Path, key: str) -> dict[str, Vectors]:
     return {PurePath(name).stem: vector for name, vector in found.items()} | found
 
 
-class GivenStage(Stage):
-    reads: ClassVar[tuple[str, ...]] = ("probe", "utterances")
+def table_vectors(corpus: Corpus, table: Table) -> dict[Utterance, Vectors | None]:
+    vectors_in, found = cache(read_vectors), {}
+    for dialogue in corpus.dialogues:
+        file = table.files.get(dialogue.split or "all") or table.files.get("all")
+        rows = vectors_in(file, table.key) if file else {}
+        for utterance in dialogue.utterances:
+            whole_file = utterance.file.stem if utterance.file and utterance.start is None else None
+            found[utterance] = rows.get(whole_file if whole_file and whole_file in rows else utterance.id)
+    return found
 
-    def __init__(self, modality: str, extractor: Table | Given) -> None:
-        self.name = modality  # type: ignore[misc]
-        self.extractor = extractor
 
-    def units(self, corpus: Corpus) -> Iterable[Unit]:
-        vectors_in = cache(read_vectors)
-        for dialogue in corpus.dialogues:
-            for utterance in dialogue.utterances:
-                if isinstance(self.extractor, Table):
-                    file = self.extractor.files.get(dialogue.split or "all") or self.extractor.files.get("all")
-                    rows = vectors_in(file, self.extractor.key) if file else {}
-                    by_file = rows.get(utterance.file.stem) if utterance.file and utterance.start is None else None
-                    vector = rows.get(utterance.id) if by_file is None else by_file
-                elif utterance.given is None:
-                    raise ErcError(
-                        f"This model was trained on the {self.name} vectors of a feature file, "
-                        "which cannot be made from this input. Give it a feature file like that one."
-                    )
-                else:
-                    vector = utterance.given.get(self.name)
-                if vector is not None and np.isfinite(vector).all():
-                    utterance.vectors[self.name] = vector
-                    utterance.missing.pop(self.name, None)
-                else:
-                    utterance.missing[self.name] = "no such vector" if vector is None else "its vector has blanks"
-        if len(sizes := {len(one.vectors[self.name]) for one in corpus.utterances() if self.name in one.vectors}) > 1:
-            raise ErcError(
-                f"The given {self.name} vectors differ in length ({sorted(sizes)}). Give each the same columns."
-            )
-        return ()
+def given_vectors(corpus: Corpus, modality: str, extractor: Table | Given) -> VectorResult:
+    if isinstance(extractor, Table):
+        found = table_vectors(corpus, extractor)
+    elif any(row.given is None for row in corpus.utterances()):
+        raise ErcError(
+            f"This model was trained on the {modality} vectors of a feature file, "
+            "which cannot be made from this input. Give it a feature file like that one."
+        )
+    else:
+        found = {row: (row.given or {}).get(modality) for row in corpus.utterances()}
+    if len(sizes := {len(vector) for vector in found.values() if vector is not None}) > 1:
+        raise ErcError(f"The given {modality} vectors differ in length ({sorted(sizes)}). Give each the same columns.")
+    absent, blank = Missing("no such vector"), Missing("its vector has blanks")
+    return {row: absent if x is None else x if np.isfinite(x).all() else blank for row, x in found.items()}

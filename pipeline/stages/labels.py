@@ -1,75 +1,74 @@
 """The model's answer, as a cached stage: a repeated run loads no network."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import sys
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
-import numpy as np
 import xxhash
 
-from erc_pipeline.cache import Entry
-from erc_pipeline.conversations import conversation_of
-from erc_pipeline.errors import ErcError
-from erc_pipeline.extractors.base import Runtime
+from erc_pipeline.core.errors import ErcError
+from erc_pipeline.core.networks.runtime import Runtime
+from erc_pipeline.core.records import Corpus, Utterance, Vectors
+from erc_pipeline.core.windows import speaker_slots
+from erc_pipeline.dag.cache import Entry
+from erc_pipeline.dag.stage import Stage, Unit
 from erc_pipeline.model.batch import model_windows
 from erc_pipeline.model.checkpoint import Checkpoint
-from erc_pipeline.model.settings import MODALITIES
-from erc_pipeline.records import Corpus, Utterance
-from erc_pipeline.stages.base import Stage, Unit
-from erc_pipeline.windows import speaker_slots
+from erc_pipeline.model.conversations import conversation_of
+from erc_pipeline.model.prediction import blueprint, probabilities
+from erc_pipeline.stages.text import Rows
 
-
-def vector_digests(utterance: Utterance) -> Mapping[str, str]:
-    return {name: xxhash.xxh3_128_hexdigest(vector.tobytes()) for name, vector in utterance.vectors.items()}
+FEW_UTTERANCES = 1000  # for more, PyG's own layers repay the seconds that importing it takes
+Answers = dict[Utterance, dict[str, Vectors]]  # probabilities from "all" modalities, and from each alone
 
 
 @dataclass(frozen=True)
-class LabelsStage(Stage):
+class LabelsStage(Stage[Corpus, Rows, Answers]):
     name: ClassVar[str] = "labels"
-    reads: ClassVar[tuple[str, ...]] = ("utterances", "speakers", *MODALITIES)
     stays_local: ClassVar[bool] = True
-    batch_cost: ClassVar[float] = 2000  # utterances
+    batch_cost: ClassVar[float] = 3 * FEW_UTTERANCES
     checkpoint: Checkpoint
 
-    def settings(self) -> Any:
+    def settings(self) -> object:
         return self.checkpoint.card.model_dump(mode="json", exclude={"training", "preset"})
 
-    def units(self, corpus: Corpus) -> Iterator[Unit]:
+    def units(self, corpus: Corpus) -> Iterator[Unit[Rows]]:
         card = self.checkpoint.card
         for dialogue in corpus.dialogues:
             for window in model_windows(len(dialogue.utterances), card.window, card.settings):
                 span = dialogue.utterances[window.span.start : window.span.stop]
-                if any(one.vectors for one in span[window.inner]):
-                    content = (speaker_slots([one.speaker for one in span]), list(map(vector_digests, span)))
-                    yield Unit(content, span, (span, window.inner), cost=len(span), size=len(window.core))
+                if any(row.vectors for row in span[window.inner]):
+                    digests = [
+                        {n: xxhash.xxh3_128_hexdigest(x.tobytes()) for n, x in row.vectors.items()} for row in span
+                    ]
+                    content = (speaker_slots([row.speaker for row in span]), digests)
+                    yield Unit((span, window.inner), content, span, cost=len(span), size=len(window.core))
 
-    def compute(self, prepared: Sequence[Any], runtime: Runtime) -> list[Entry]:
-        from erc_pipeline.model.prediction import load_network, probabilities
-
-        card, reductions, device = self.checkpoint.card, self.checkpoint.reductions, runtime.device
-        sizes = {(name, len(x)) for span in prepared for one in span for name, x in one.vectors.items()}
-        for name, size in sizes:
+    def compute(self, prepared: Sequence[Sequence[Utterance]], runtime: Runtime) -> list[Entry]:
+        reductions = self.checkpoint.reductions
+        for name, size in {(name, len(x)) for span in prepared for row in span for name, x in row.vectors.items()}:
             if size != len(reductions[name].mean):
                 raise ErcError(
                     f"The model was trained on {name} vectors of {len(reductions[name].mean)} numbers, "
                     f"and these have {size}. They come from another extractor."
                 )
-        key = ("fusion", card.model_dump_json(), device)
-        network = runtime.once(key, lambda: load_network(self.checkpoint, device))
-        readings = []
+        convert = sum(map(len, prepared)) < FEW_UTTERANCES and "torch_geometric" not in sys.modules
+        network = runtime.network(blueprint(self.checkpoint), convert)
+        views = {}
         for index, span in enumerate(prepared):
-            whole = conversation_of(span, reductions)
-            readings.append((index, "all", whole))
-            readings += [(index, name, whole.only([name])) for name in whole.modalities if len(whole.modalities) > 1]
-        found: list[dict[str, np.ndarray]] = [{} for _ in prepared]
-        answers = probabilities(network, card, [conversation for _, _, conversation in readings])
-        for (index, name, _), answer in zip(readings, answers, strict=True):
-            found[index][name] = answer
-        return [Entry(arrays=arrays) for arrays in found]
+            whole = views[index, "all"] = conversation_of(span, reductions)
+            views |= {(index, name): whole.only([name]) for name in whole.modalities if len(whole.modalities) > 1}
+        entries = [Entry() for _ in prepared]
+        answers = probabilities(network, self.checkpoint.card, list(views.values()))
+        for (index, name), answer in zip(views, answers, strict=True):
+            entries[index].arrays[name] = answer
+        return entries
 
-    def accept(self, unit: Unit, entry: Entry) -> None:
-        span, inner = unit.target
-        for index in range(len(span))[inner]:
-            if span[index].vectors:
-                names = ("all", *span[index].vectors)
-                span[index].scores = {name: entry.arrays.get(name, entry.arrays["all"])[index] for name in names}
+    def result(self, entries: Iterable[tuple[Rows, Entry]]) -> Answers:
+        return {
+            row: {name: entry.arrays.get(name, entry.arrays["all"])[index] for name in ("all", *row.vectors)}
+            for (span, inner), entry in entries
+            for index, row in enumerate(span[inner], inner.start)
+            if row.vectors
+        }

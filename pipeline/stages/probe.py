@@ -1,53 +1,55 @@
 """What each recording holds: its length, its channels, and any subtitle track."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
-from erc_pipeline.cache import Entry
-from erc_pipeline.inputs.transcripts import embedded_cues
-from erc_pipeline.records import Corpus, Dialogue, Recording, Utterance
-from erc_pipeline.stages.base import Stage, Unit
+from erc_pipeline.core.records import Corpus, Dialogue, Recording, Utterance
+from erc_pipeline.dag.cache import Entry
+from erc_pipeline.dag.stage import Stage, Unit
+from erc_pipeline.inputs.transcripts.reading import embedded_cues
+
+if TYPE_CHECKING:
+    from erc_pipeline.extractors.media.probing import MediaInfo
+
+Media = dict[Path, "MediaInfo"]
 
 
 @dataclass(frozen=True)
-class ProbeStage(Stage):
+class ProbeStage(Stage[Corpus, Path, Media]):
     name: ClassVar[str] = "probe"
     decodes: ClassVar[bool] = True
-    every_file: bool = False  # otherwise a clip is first opened when its vectors are made
-    clips: bool = True
+    every_file: bool  # otherwise a clip is first opened when its vectors are made
+    twins: bool  # open the clips that a corpus has to choose between
 
-    def units(self, corpus: Corpus) -> Iterator[Unit]:
+    def units(self, corpus: Corpus) -> Iterator[Unit[Path]]:
         wanted = {recording.file: recording.cues is None for _, recording in corpus.recordings()}
         for utterance in corpus.utterances():
             sources = (utterance.audio, utterance.video) if self.every_file else ()
-            choices = utterance.clips.files if utterance.clips and self.clips else ()
+            choices = utterance.clips.files if utterance.clips and self.twins else ()
             for file in (*choices, *(source.file for source in sources if source)):
                 wanted.setdefault(file, False)
-        found = corpus.scratch["media"] = {}
-        for file, subtitles in wanted.items():
-            yield Unit(subtitles, (file, subtitles), found, (file,), file)
+        return (Unit(file, subtitles, (file, subtitles), (file,), file) for file, subtitles in wanted.items())
 
-    def prepare(self, payloads: Sequence[Any]) -> Sequence[Any]:
-        from erc_pipeline.extractors.probing import probe
+    def prepare(self, payloads: Sequence[tuple[Path, bool]]) -> list["MediaInfo"]:
+        from erc_pipeline.extractors.media.probing import probe
 
         return [probe(*payload) for payload in payloads]
 
-    def accept(self, unit: Unit, entry: Entry) -> None:
-        unit.target[unit.files[0]] = entry.info
-
-    def conclude(self, corpus: Corpus) -> None:
-        media = corpus.scratch["media"]
-        for dialogue, recording in corpus.recordings():
-            if recording.file in media:
-                describe(dialogue, recording, media[recording.file], corpus.notes)
-        corpus.dialogues = [d for d in corpus.dialogues if d.utterances or not d.recording or d.recording.file in media]
-        for utterance in corpus.utterances():
-            choose_clip(utterance, media)
+    def result(self, entries: Iterable[tuple[Path, Entry]]) -> Media:
+        return {file: entry.info for file, entry in entries}
 
 
-def describe(dialogue: Dialogue, recording: Recording, found: dict[str, Any], notes: list[str]) -> None:
+def apply_media(corpus: Corpus, media: Media) -> None:
+    for dialogue, recording in corpus.recordings():
+        if recording.file in media:
+            describe(dialogue, recording, media[recording.file], corpus.notes)
+    for utterance in corpus.utterances():
+        choose_clip(utterance, media)
+
+
+def describe(dialogue: Dialogue, recording: Recording, found: "MediaInfo", notes: list[str]) -> None:
     recording.duration, recording.channels = found["duration"], found["channels"]
     if recording.cues is None and found["subtitles"]:
         recording.transcript, recording.cues = recording.file, embedded_cues(found["subtitles"], found["language"])
@@ -60,7 +62,7 @@ def describe(dialogue: Dialogue, recording: Recording, found: dict[str, Any], no
         )
 
 
-def choose_clip(utterance: Utterance, media: dict[Path, Any]) -> None:
+def choose_clip(utterance: Utterance, media: Media) -> None:
     choice = utterance.clips
     if choice and (lengths := {file: media[file]["duration"] for file in choice.files if file in media}):
         file = min(lengths, key=lambda file: abs(lengths[file] - choice.seconds))

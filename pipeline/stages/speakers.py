@@ -1,89 +1,113 @@
-"""Who said each utterance, by voice, where no transcript, turns or channels say."""
+"""Diarization: who said each utterance, where no transcript, turns or channels say."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 import xxhash
 
-from erc_pipeline.cache import Entry
-from erc_pipeline.extractors.base import Runtime
-from erc_pipeline.extractors.diarization import group_voices
-from erc_pipeline.extractors.sentences import cut_near, spoken
-from erc_pipeline.extractors.voice_prints import VoicePrints
-from erc_pipeline.records import Corpus, Utterance
-from erc_pipeline.sources import Missing
-from erc_pipeline.stages.base import Stage, Unit, span_unit
-from erc_pipeline.stages.vectors import MediaStage
+from erc_pipeline.core.hashing import file_digest
+from erc_pipeline.core.networks.runtime import Runtime
+from erc_pipeline.core.records import AudioSource, Corpus, Dialogue, Missing, Utterance, Vectors
+from erc_pipeline.dag.cache import Entry
+from erc_pipeline.dag.stage import Stage, Unit
+from erc_pipeline.extractors.base import Samples
+from erc_pipeline.extractors.media.levels import inaudible
+from erc_pipeline.extractors.speech.diarization import Change, diarize
+from erc_pipeline.extractors.speech.sentences import cut_near, spoken
+from erc_pipeline.extractors.speech.speaker_embedding import SPEAKER_WEIGHTS, speaker_embeddings
+from erc_pipeline.stages.base import SpanStage, VectorResult, span_unit, vector_entry
 
 UNKNOWN_SECONDS = 2.5  # stands for the length of a whole clip
+Clusters = dict[Utterance, tuple[int, Change | None]]  # each one's main speaker, and any change of speaker within it
 
 
-@dataclass(frozen=True)
-class VoicesStage(MediaStage):
+def unnamed(corpus: Corpus, count: int | None) -> Iterator[tuple[Dialogue, list[Utterance]]]:
+    """Each dialogue whose speakers are to be found, with those of its utterances that have sound."""
+    for dialogue in corpus.dialogues:
+        if (dialogue.find_speakers or count) and not any(row.speaker for row in dialogue.utterances):
+            yield dialogue, [row for row in dialogue.utterances if row.audio]
+
+
+def to_diarize(corpus: Corpus, count: int | None) -> list[Utterance]:
+    return [row for _, rows in unnamed(corpus, count) if count != 1 and len(rows) > 1 for row in rows]
+
+
+class VoicesStage(SpanStage):
+    """Speaker embeddings."""
+
     name: ClassVar[str] = "voices"
-    count: int | None = None
-    extractor: VoicePrints = field(default_factory=VoicePrints)
 
-    def units(self, corpus: Corpus) -> Iterator[Unit]:
-        for dialogue in corpus.dialogues:
-            if not (dialogue.find_speakers or self.count) or any(one.speaker for one in dialogue.utterances):
-                continue
-            heard = [one for one in dialogue.utterances if one.audio]
-            for one in heard:
-                if self.count == 1 or len(heard) == 1:
-                    one.speaker = "Speaker 1"
-                elif one.audio:
-                    yield span_unit(one.audio, one.audio, one, one.audio.channel)
+    def settings(self) -> object:
+        return ["VoicePrints", 1, {"weights_digest": file_digest(SPEAKER_WEIGHTS)}]  # as the released cache has it
 
-    def prepare(self, payloads: Sequence[Any]) -> Sequence[Any]:
-        from erc_pipeline.extractors.audio_decoding import read_spans
-        from erc_pipeline.extractors.levels import inaudible
+    def imports(self) -> Sequence[str]:
+        return ["torch", "faster_whisper"]
+
+    def units(self, utterances: Sequence[Utterance]) -> Iterator[Unit[Utterance]]:
+        return (span_unit(row, row.audio, row.audio) for row in utterances if row.audio)
+
+    def prepare(self, payloads: Sequence[AudioSource]) -> Sequence[object]:
+        from erc_pipeline.extractors.media.audio import read_spans
 
         return [span if isinstance(span, Missing) else inaudible(span) or span for span in read_spans(payloads)]
 
+    def compute(self, prepared: Sequence[Samples | Missing], runtime: Runtime) -> list[Entry]:
+        return [vector_entry(x if isinstance(x, Missing) else speaker_embeddings(x, runtime)) for x in prepared]
+
 
 @dataclass(frozen=True)
-class SpeakersStage(Stage):
+class SpeakersStage(Stage[tuple[Corpus, VectorResult], list[Utterance], Clusters]):
+    """Clusters each dialogue's speaker embeddings."""
+
     name: ClassVar[str] = "speakers"
     version: ClassVar[int] = 2
-    reads: ClassVar[tuple[str, ...]] = ("voices",)
     stays_local: ClassVar[bool] = True
     batch_cost: ClassVar[float] = 20
-    count: int | None = None
+    count: int | None
 
-    def settings(self) -> Any:
+    def settings(self) -> object:
         return self.count
 
-    def units(self, corpus: Corpus) -> Iterator[Unit]:
+    def units(self, inputs: tuple[Corpus, VectorResult]) -> Iterator[Unit[list[Utterance]]]:
+        corpus, found = inputs
+        embeddings = {row: vectors for row, vectors in found.items() if not isinstance(vectors, Missing)}
         for dialogue in corpus.dialogues:
-            for one in dialogue.utterances:
-                one.missing.pop("voices", None)
-            if heard := [one for one in dialogue.utterances if "voices" in one.vectors]:
-                prints = [one.vectors.pop("voices") for one in heard]
-                seconds = [UNKNOWN_SECONDS if one.end is None else one.end - (one.start or 0) for one in heard]
-                content = ([xxhash.xxh3_64_hexdigest(one.tobytes()) for one in prints], seconds)
-                yield Unit(content, (prints, np.array(seconds)), (dialogue, heard), size=len(heard))
+            if rows := [row for row in dialogue.utterances if row in embeddings]:
+                seconds = [UNKNOWN_SECONDS if row.end is None else row.end - (row.start or 0) for row in rows]
+                content = ([xxhash.xxh3_64_hexdigest(embeddings[row].tobytes()) for row in rows], seconds)
+                yield Unit(rows, content, ([embeddings[row] for row in rows], np.array(seconds)), size=len(rows))
 
-    def compute(self, prepared: Sequence[Any], runtime: Runtime) -> list[Entry]:
-        return [Entry(group_voices(prints, seconds, self.count)) for prints, seconds in prepared]
+    def compute(self, prepared: Sequence[tuple[list[Vectors], np.ndarray]], runtime: Runtime) -> list[Entry]:
+        return [Entry(diarize(embeddings, seconds, self.count)) for embeddings, seconds in prepared]
 
-    def accept(self, unit: Unit, entry: Entry) -> None:
-        dialogue, heard = unit.target
-        names: dict[int, str] = {}
-        cut: dict[Utterance, list[Utterance]] = {}
-        for utterance, (voice, change) in zip(heard, entry.info, strict=True):
-            parts, voices = [utterance], [voice]
-            if change and len(utterance.words) > 1:  # a transcript's lines have no timed words, and keep their rows
-                seconds, *voices = change
-                parts = cut[utterance] = halves(utterance, utterance.start + seconds)
-            for part, voice in zip(parts, voices, strict=True):
-                part.speaker = names.setdefault(voice, f"Speaker {len(names) + 1}")
-        if cut:
-            dialogue.utterances = [part for one in dialogue.utterances for part in cut.get(one, [one])]
-            for index, one in enumerate(dialogue.utterances):
-                one.id = str(index)
+    def result(self, entries: Iterable[tuple[list[Utterance], Entry]]) -> Clusters:
+        pairs = (pair for rows, entry in entries for pair in zip(rows, entry.info, strict=True))
+        return {row: (speaker, change and Change(*change)) for row, (speaker, change) in pairs}
+
+
+def name_speakers(corpus: Corpus, clusters: Clusters, count: int | None) -> None:
+    for dialogue, rows in unnamed(corpus, count):
+        name_clusters(dialogue, dict.fromkeys(rows, (0, None)) if count == 1 or len(rows) == 1 else clusters)
+
+
+def name_clusters(dialogue: Dialogue, clusters: Clusters) -> None:
+    """Number the speakers by first turn, and cut a recognised sentence where its speaker changes."""
+    names: dict[int, str] = {}
+    cut: dict[Utterance, list[Utterance]] = {}
+    for utterance in (row for row in dialogue.utterances if row in clusters):
+        speaker, change = clusters[utterance]
+        parts, speakers = [utterance], [speaker]
+        if change and len(utterance.words) > 1:  # a transcript's lines have no timed words, and keep their rows
+            parts = cut[utterance] = halves(utterance, (utterance.start or 0) + change.seconds)
+            speakers = [change.before, change.after]
+        for part, speaker in zip(parts, speakers, strict=True):
+            part.speaker = names.setdefault(speaker, f"Speaker {len(names) + 1}")
+    if cut:
+        dialogue.utterances = [part for row in dialogue.utterances for part in cut.get(row, [row])]
+        for index, row in enumerate(dialogue.utterances):
+            row.id = str(index)
 
 
 def halves(utterance: Utterance, time: float) -> list[Utterance]:
@@ -100,7 +124,7 @@ def halves(utterance: Utterance, time: float) -> list[Utterance]:
             video=utterance.video and utterance.video._replace(start=start, end=end),
             vectors={},
             missing=dict(utterance.missing),
-            scores={},
+            probabilities={},
         )
         for words, start, end in ((first, utterance.start, middle), (second, middle, utterance.end))
     ]

@@ -1,58 +1,55 @@
-"""From timed words to utterances."""
+"""From timed words to utterances. This is too quick to need a cache."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import ClassVar
+from collections.abc import Sequence
+from typing import NamedTuple
 
-from erc_pipeline.extractors.sentences import align, padded, sentences, spoken
-from erc_pipeline.records import Corpus, Cue, Dialogue, Recording
-from erc_pipeline.stages.base import Stage, Unit
-from erc_pipeline.stages.transcript import Listening, by_dialogue, channel_speaker
-from erc_pipeline.turn_lookup import TurnLookup
+from erc_pipeline.core.records import Corpus, Cue, Dialogue, Recording, Word
+from erc_pipeline.extractors.speech.sentences import Span, align, padded, sentences, spoken
+from erc_pipeline.extractors.speech.turn_lookup import TurnLookup
+from erc_pipeline.stages.speech import ChannelTurns, Speech, Stream, Words, channel_speaker
 
 
-@dataclass(frozen=True)
-class UtterancesStage(Stage):
-    name: ClassVar[str] = "utterances"
-    reads: ClassVar[tuple[str, ...]] = ("strays",)
-    track: int | None = None
-
-    def units(self, corpus: Corpus) -> Iterable[Unit]:
-        return ()
-
-    def conclude(self, corpus: Corpus) -> None:
-        for dialogue, listenings in by_dialogue(corpus.scratch.pop("listenings")).items():
-            if recording := dialogue.recording:
-                finished = all(one.chunks is not None and len(one.heard) == len(one.chunks) for one in listenings)
-                cues = aligned(recording, listenings[0]) if recording.cues else recognised(recording, listenings)
-                dialogue.take_cues(cues, recording.transcript or recording.file)
-                if finished and all(cue.start is None for cue in cues):
-                    unmatched = f"its speech does not match {recording.transcript}, so only the text is used"
-                    corpus.notes.append(f"{recording.file}: {unmatched if cues else 'no speech was found'}.")
-            for one in listenings:
-                if one.utterance and (words := one.words()):
-                    one.utterance.text, one.utterance.language = spoken(words), words[0].language
-        failed = corpus.failed_files
-        corpus.dialogues = [
-            d for d in corpus.dialogues if d.utterances or not d.recording or str(d.recording.file) not in failed
-        ]
-        for dialogue, recording in corpus.recordings():
-            if recording.turns:
-                name_from_turns(dialogue, TurnLookup(recording.turns))
-        for utterance in corpus.utterances() if self.track is not None else ():
-            utterance.audio = utterance.audio and utterance.audio._replace(track=self.track)
+class Transcription(NamedTuple):
+    stream: Stream
+    speech: list[Span]
+    words: list[Word]
+    complete: bool  # no part of it failed
 
 
-def recognised(recording: Recording, listenings: Sequence[Listening]) -> list[Cue]:
-    turns = TurnLookup(recording.turns or [])
+def make_utterances(
+    corpus: Corpus, streams: Sequence[Stream], speech: Speech, words: Words, calls: ChannelTurns
+) -> None:
+    by_dialogue: dict[Dialogue, list[Transcription]] = {}
+    for stream in streams:
+        chunks = speech.get(stream, [])
+        spans = [span for chunk in chunks for span in chunk.spans]
+        said = [word for chunk in chunks for word in words.get(chunk, ())]
+        complete = stream in speech and all(chunk in words for chunk in chunks)
+        by_dialogue.setdefault(stream.dialogue, []).append(Transcription(stream, spans, said, complete))
+        if stream.row and said:
+            stream.row.text, stream.row.language = spoken(said), said[0].language
+    for dialogue, recording in corpus.recordings():
+        turns = TurnLookup(calls.get(recording) or recording.turns or [])
+        if found := by_dialogue.get(dialogue):
+            cues = aligned(recording, found[0]) if recording.cues else recognised(recording, found, turns)
+            dialogue.take_cues(cues, recording.transcript or recording.file)
+            if all(part.complete for part in found) and all(cue.start is None for cue in cues):
+                unmatched = f"its speech does not match {recording.transcript}, so only the text is used"
+                corpus.notes.append(f"{recording.file}: {unmatched if cues else 'no speech was found'}.")
+        if turns.turns:
+            name_from_turns(dialogue, turns)
+    lost = {dialogue for dialogue, recording in corpus.recordings() if str(recording.file) in corpus.failed_files}
+    corpus.dialogues = [dialogue for dialogue in corpus.dialogues if dialogue.utterances or dialogue not in lost]
+
+
+def recognised(recording: Recording, transcriptions: Sequence[Transcription], turns: TurnLookup) -> list[Cue]:
     cues = []
-    for one in listenings:
-        channel = one.source.channel
-        words = one.words()
+    for stream, speech, words, _ in transcriptions:
+        channel = stream.source.channel
         if channel is None:
             words = [word._replace(speaker=turns.speaker(word.start, word.end)) for word in words]
         groups = sentences(words)
-        spans = padded([(group[0].start, group[-1].end) for group in groups], one.speech(), recording.duration or 0)
+        spans = padded([(group[0].start, group[-1].end) for group in groups], speech, recording.duration or 0)
         for group, (start, end) in zip(groups, spans, strict=True):
             if channel is None:
                 cues.append(Cue(start, end, group[0].speaker, spoken(group), group[0].language, words=group))
@@ -61,18 +58,18 @@ def recognised(recording: Recording, listenings: Sequence[Listening]) -> list[Cu
     return sorted(cues, key=lambda cue: cue.start or 0)
 
 
-def aligned(recording: Recording, listening: Listening) -> list[Cue]:
-    cues, words = recording.cues or [], listening.words()
+def aligned(recording: Recording, transcription: Transcription) -> list[Cue]:
+    cues, words = recording.cues or [], transcription.words
     spans = align([cue.text for cue in cues], words)
-    widened = iter(padded([span for span in spans if span], listening.speech(), recording.duration or 0))
+    widened = iter(padded([span for span in spans if span], transcription.speech, recording.duration or 0))
     times = [next(widened) if span else (None, None) for span in spans]
     return [cue._replace(start=start, end=end) for cue, (start, end) in zip(cues, times, strict=True)]
 
 
 def name_from_turns(dialogue: Dialogue, turns: TurnLookup) -> None:
     """Names in a transcript win, so with any of those the turns are not used."""
-    if not any(one.speaker for one in dialogue.utterances):
-        for one in dialogue.utterances:
-            if one.audio and one.start is not None and one.end is not None:
-                turn = turns.turn(one.start, one.end)
-                one.speaker, one.audio = turn.speaker, one.audio._replace(channel=turn.channel)
+    if not any(utterance.speaker for utterance in dialogue.utterances):
+        for utterance in dialogue.utterances:
+            if utterance.audio and utterance.start is not None and utterance.end is not None:
+                turn = turns.turn(utterance.start, utterance.end)
+                utterance.speaker, utterance.audio = turn.speaker, utterance.audio._replace(channel=turn.channel)

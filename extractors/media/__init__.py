@@ -1,0 +1,1 @@
+"""Decoding. Only errors raised here are a file's fault."""

@@ -1,0 +1,101 @@
+"""Open media safely and decode a stream from a given time. PyAV brings its own FFmpeg."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import av
+from av.container import InputContainer
+from av.stream import Disposition, Stream
+
+from erc_pipeline.core.errors import ErcError, FileError
+
+# Only formats that hold their own media. Playlists and concat scripts would open other files or the network.
+FORMATS = "aac,ac3,aiff,amr,asf,au,avi,caf,dv,eac3,flac,flv,matroska,mov,mp3,mpeg,mpegts,mxf,nistsphere,ogg,w64,wav"
+FORMATS_WITH_TRUE_DURATION = {"flac", "matroska", "mov"}
+SEEK_MARGIN = 0.5
+
+
+@contextmanager
+def opened(file: Path) -> Iterator[InputContainer]:
+    options = {"format_whitelist": FORMATS, "protocol_whitelist": "file"}
+    try:
+        if file.stat().st_size == 0:
+            raise FileError(file, "the file is empty; copy or download it again")
+        with av.open(f"file:{file}", container_options=options) as container:
+            yield container
+    except (av.InvalidDataError, av.ArgumentError, av.EOFError) as error:
+        reason = f"damaged, or not a video or audio file ({error.strerror}); check that it plays, or export it again"
+        raise FileError(file, reason) from error
+    except (av.FFmpegError, OSError) as error:
+        raise FileError(file, f"cannot be read ({error.strerror})") from error
+    except ErcError:
+        raise
+    except Exception as error:  # whatever else a decoder makes of one bad file, the others go on
+        raise FileError(file, f"could not be decoded ({type(error).__name__}: {error})") from error
+
+
+def default_stream(streams: Any) -> Any:
+    """The stream that a player would choose. Cover art is not video."""
+    playable = [s for s in streams if s.codec_context and not s.disposition & Disposition.attached_pic]
+    return next((s for s in playable if s.disposition & Disposition.default), playable[0] if playable else None)
+
+
+def origin(container: InputContainer) -> float:
+    """The timestamp that a player shows as 0."""
+    return (container.start_time or 0) / av.time_base
+
+
+def packet_end(packet: "av.Packet[Any]") -> float:
+    if packet.pts is None or not packet.time_base:
+        return 0.0
+    return (packet.pts + (packet.duration or 0)) * float(packet.time_base)
+
+
+def declared_duration(container: InputContainer) -> float:
+    """0 where there is none, as in a browser's recordings."""
+    return (container.duration or 0) / av.time_base
+
+
+def duration(file: Path) -> float:
+    with opened(file) as container:
+        return declared_duration(container) or max(map(packet_end, container.demux()), default=0.0) - origin(container)
+
+
+def frames_from(file: Path, container: InputContainer, stream: Stream, start: float) -> Iterator[tuple[float, Any]]:
+    """Yield (time, frame) from a little before `start`. Pass over the odd bad packet, as a player does."""
+    zero = origin(container)
+    if start > SEEK_MARGIN:
+        seek(container, stream, zero, start)
+    reached, packets, bad, time = zero + max(0.0, start - SEEK_MARGIN), 0, 0, 0.0
+    for packet in container.demux():
+        reached = max(reached, packet_end(packet))
+        if packet.stream is not stream:
+            continue
+        packets += 1
+        try:
+            frames: list[Any] = packet.decode()
+        except av.FFmpegError:
+            bad += 1
+            if bad > 3 + packets // 10:
+                raise FileError(file, f"its {stream.type} is damaged near {time:.1f} s; export it again") from None
+            continue
+        for frame in frames:
+            time = time if frame.time is None else frame.time - zero
+            yield time, frame
+    declared = declared_duration(container)
+    if container.format.name.split(",")[0] in FORMATS_WITH_TRUE_DURATION and reached < declared - 0.5:
+        raise FileError(file, f"truncated: it stops short of its {declared:.1f} s; copy or download it again")
+
+
+def seek(container: InputContainer, stream: Stream, zero: float, start: float) -> None:
+    """Land on a key frame before `start`. Broadcast streams have no index and may land late, so look and step back."""
+    assert stream.time_base
+    for margin in (SEEK_MARGIN, 4.0, 16.0, start + 1):
+        target = int((zero + start - margin) / stream.time_base)
+        container.seek(target, stream=stream)
+        first = next((p for p in container.demux(stream) if p.is_keyframe and p.pts is not None), None)
+        container.seek(target, stream=stream)
+        if first is not None and packet_end(first) - zero <= start:
+            return

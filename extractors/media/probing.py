@@ -1,0 +1,46 @@
+"""What a media file holds, without decoding it."""
+
+from pathlib import Path
+from typing import Any, TypedDict
+
+from av.codec import Properties
+from av.stream import Disposition
+
+from erc_pipeline.core.errors import FileError
+from erc_pipeline.extractors.media.containers import declared_duration, default_stream, duration, opened, origin
+
+
+class MediaInfo(TypedDict):
+    duration: float
+    channels: int
+    video: bool
+    subtitles: list[tuple[float, float, str]]  # ASS events
+    language: str | None  # of the subtitles
+
+
+def probe(file: Path, subtitles: bool) -> MediaInfo:
+    with opened(file) as container:
+        audio, video = default_stream(container.streams.audio), default_stream(container.streams.video)
+        if audio is None and video is None:
+            raise FileError(file, "holds no audio or video that can be decoded")
+        track = subtitle_track(container.streams.subtitles, audio) if subtitles else None
+        cues = []
+        for packet in container.demux(track) if track else ():
+            if packet.pts is not None and packet.time_base:
+                start = float(packet.pts * packet.time_base) - origin(container)
+                end = start + float((packet.duration or 0) * packet.time_base)
+                lines: list[Any] = packet.decode()
+                cues += [(start, end, line.ass.decode(errors="replace")) for line in lines]
+        channels, seconds = audio.codec_context.channels if audio else 0, declared_duration(container) or duration(file)
+        language = track and track.language
+        return MediaInfo(duration=seconds, channels=channels, video=bool(video), subtitles=cues, language=language)
+
+
+def subtitle_track(tracks: Any, audio: Any) -> Any:
+    """A track of text, not of pictures, and in the spoken language if there is one. Forced tracks hold few lines."""
+    written = [t for t in tracks if t.codec_context and t.codec_context.codec.properties & Properties.TEXT_SUB.value]
+    whole = [track for track in written if not track.disposition & Disposition.forced]
+    for language in (audio and audio.language, "eng"):
+        if matching := [track for track in whole if language and track.language == language]:
+            return default_stream(matching)
+    return default_stream(whole)

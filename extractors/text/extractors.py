@@ -1,0 +1,103 @@
+"""Text extractors."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from pydantic import Field
+
+from erc_pipeline.core.errors import ErcError, FileError
+from erc_pipeline.core.hashing import digest, file_digest
+from erc_pipeline.core.networks.conversion import Blueprint
+from erc_pipeline.core.networks.runtime import Runtime
+from erc_pipeline.core.records import Vectors
+from erc_pipeline.extractors.base import TextExtractor, Turn
+from erc_pipeline.extractors.hub import NO_CODE, Pretrained, quiet_transformers
+from erc_pipeline.extractors.text.tokens import DialogueTokenizer, require_vocabulary
+
+
+class PretrainedText(Pretrained, TextExtractor):
+    def versions(self) -> dict[str, object]:
+        # Entries from release 0.1.0 may have been made with a missing tokenizer, or with another thread's adapter.
+        return super().versions() | {"cache": 2}
+
+
+def example_tokens(size: int) -> dict[str, np.ndarray]:
+    mask = np.tri(size, 2 * size, size, dtype=np.int64)
+    return {"input_ids": mask * (5 + np.arange(2 * size)), "attention_mask": mask}
+
+
+def embed_turns(
+    extractor: PretrainedText, adapters: Path | None, dialogues: Sequence[Sequence[Turn]], runtime: Runtime
+) -> list[Vectors]:
+    """A turn's vector is the mean of its tokens in the encoder's last layer."""
+
+    def build() -> Any:
+        from erc_pipeline.extractors.text.encoder import TextEncoder
+
+        return TextEncoder(extractor.folder(), adapters)
+
+    tokenizer = runtime.once(extractor, lambda: DialogueTokenizer(extractor.folder(), not extractor.reads_context))
+    network = runtime.network(Blueprint(extractor.model, digest(extractor.cache_key()), build, example_tokens))
+    parts = (batch.pooling @ np.concatenate(network(**batch.inputs)) for batch in tokenizer.batches(dialogues))
+    return np.split(np.sum(list(parts), 0), np.cumsum([len(turns) for turns in dialogues[:-1]], dtype=int))
+
+
+class TransformerText(PretrainedText):
+    """Any Hugging Face encoder, reading each utterance alone."""
+
+    version: ClassVar[int] = 2
+
+    def embed(self, dialogues: Sequence[Sequence[Turn]], runtime: Runtime) -> list[Vectors]:
+        return embed_turns(self, None, dialogues, runtime)
+
+
+class DialogueText(PretrainedText):
+    """Any Hugging Face encoder, reading each utterance in its dialogue, with optional LoRA adapters."""
+
+    reads_context: ClassVar[bool] = True
+    adapter: Path | None = Field(default=None, exclude=True)
+    adapter_digest: str | None = None
+
+    def pinned(self) -> Self:
+        if self.adapter and not self.adapter.is_file():
+            raise FileError(self.adapter, "this adapter file does not exist")
+        return super().pinned().model_copy(update={"adapter_digest": self.adapter and file_digest(self.adapter)})
+
+    def versions(self) -> dict[str, object]:
+        return super().versions() if self.adapter else TextExtractor.versions(self)  # neither fault could reach it
+
+    def embed(self, dialogues: Sequence[Sequence[Turn]], runtime: Runtime) -> list[Vectors]:
+        return embed_turns(self, self.adapter, dialogues, runtime)
+
+
+class SentenceText(PretrainedText):
+    """Any sentence-transformers model. An utterance past its limit is read in pieces, and all of it counts."""
+
+    needs: ClassVar[str] = "modules.json"
+
+    def load(self, device: str) -> Any:
+        from sentence_transformers import SentenceTransformer
+
+        quiet_transformers()
+        folder = self.folder()
+        for module in json.loads((folder / self.needs).read_bytes()) if (folder / self.needs).exists() else ():
+            if not module["type"].startswith("sentence_transformers."):
+                raise ErcError(f"{self.model} needs code of its own ({module['type']}), which is never run.")
+        network = SentenceTransformer(str(folder), device=device, local_files_only=True, model_kwargs=dict(NO_CODE))
+        require_vocabulary(len(network.tokenizer), folder)
+        return network
+
+    def embed(self, dialogues: Sequence[Sequence[Turn]], runtime: Runtime) -> list[Vectors]:
+        network = runtime.once(self, lambda: self.load(runtime.device))
+        texts = [turns[0].written().strip() for turns in dialogues]
+        size = network.max_seq_length - 8  # room for special tokens
+        pieces: list[list[str]] = []
+        for text, ids in zip(texts, network.tokenizer(texts, add_special_tokens=False)["input_ids"], strict=True):
+            cut = [network.tokenizer.decode(ids[start : start + size]) for start in range(0, len(ids), size)]
+            pieces.append(cut if len(ids) > size else [text])
+        vectors = iter(network.encode([piece for group in pieces for piece in group], show_progress_bar=False))
+        means = (np.average([next(vectors) for _ in group], 0, list(map(len, group))) for group in pieces)
+        return [mean[None].astype(np.float32) for mean in means]

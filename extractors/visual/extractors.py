@@ -1,0 +1,68 @@
+"""Visual extractors: the speaking face's crops in, one vector out."""
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from erc_pipeline.core.hashing import digest, file_digest
+from erc_pipeline.core.networks.conversion import Blueprint
+from erc_pipeline.core.networks.runtime import Runtime
+from erc_pipeline.core.records import Vectors
+from erc_pipeline.extractors.base import WEIGHTS, SpeakingFace, VisualExtractor, with_weights
+from erc_pipeline.extractors.hub import Pretrained
+
+EXPRESSION_WEIGHTS = WEIGHTS / "expression.safetensors"
+GREY = np.array([0.114, 0.587, 0.299], np.float32)
+
+
+class Expression(VisualExtractor):
+    """Our expression encoder, pooled over the utterance.
+
+    The vector is the mean of its 7 logits and 960 features, then their standard deviation, their maximum, and
+    three signs of quality: the face's height, the detector's confidence and the share of frames.
+    """
+
+    version: ClassVar[int] = 3
+    imports: ClassVar[tuple[str, ...]] = ("onnxruntime",)
+    crop_size: ClassVar[int] = 48
+    weights_digest: str | None = None
+
+    def pinned(self) -> Self:
+        return self.model_copy(update={"weights_digest": file_digest(EXPRESSION_WEIGHTS)})
+
+    def outdated(self) -> bool:
+        return self != self.pinned()
+
+    def embed(self, face: SpeakingFace, runtime: Runtime) -> Vectors:
+        def build() -> Any:
+            from erc_pipeline.extractors.visual.expression_network import ExpressionNetwork
+
+            return with_weights(ExpressionNetwork(), EXPRESSION_WEIGHTS)
+
+        def example(size: int) -> dict[str, np.ndarray]:
+            return {"faces": 255 * np.random.default_rng(0).random((size, 48, 48), np.float32)}
+
+        blueprint = Blueprint("the expression encoder", digest(self.weights_digest, self.version), build, example)
+        network, grey = runtime.network(blueprint), face.crops @ GREY
+        frames = (network(faces=grey) + network(faces=grey[..., ::-1].copy())) / 2  # each face and its mirror image
+        quality = [face.height, face.confidence, face.share_of_frames]
+        return np.concatenate([frames.mean(0), frames.std(0), frames.max(0), quality], dtype=np.float32)
+
+
+class DenseNetFace(Pretrained, VisualExtractor):
+    """DenseNet-121's ImageNet features (1024), averaged over the face's frames."""
+
+    imports: ClassVar[tuple[str, ...]] = ("torch",)
+    crop_size: ClassVar[int] = 128
+    model: str = "timm/densenet121.ra_in1k"
+
+    def embed(self, face: SpeakingFace, runtime: Runtime) -> Vectors:
+        import torch
+
+        from erc_pipeline.extractors.visual.densenet import DenseNet
+
+        device = runtime.device
+        network = runtime.once((self, device), lambda: DenseNet(self.folder() / "model.safetensors", device))
+        with torch.inference_mode():
+            rgb = torch.from_numpy(face.crops).to(device).flip(-1).permute(0, 3, 1, 2)
+            return torch.cat([network(part) for part in rgb.split(16)]).mean(0).cpu().numpy()

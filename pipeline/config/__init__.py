@@ -1,0 +1,1 @@
+"""What the user chooses: options, a preset and a model."""

@@ -1,0 +1,52 @@
+"""Find a trained model by name or folder, with the extractors that made its vectors."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from erc_pipeline.config.presets import MODELS, Preset, load_preset, parse_preset
+from erc_pipeline.core.errors import ErcError
+from erc_pipeline.extractors.table import Table
+from erc_pipeline.model.checkpoint import ADAPTER, CARD, Checkpoint
+
+
+@dataclass(frozen=True)
+class Model:
+    name: str
+    checkpoint: Checkpoint
+    preset: Preset
+
+
+def differences(trained: Preset, other: Preset, modality: str) -> list[str]:
+    ours = trained.described()[modality]
+    theirs = other.described().get(modality, {})
+    if ours["extractor"] != theirs.get("extractor"):
+        return [f"{modality}.extractor is {theirs.get('extractor')!r}, not {ours['extractor']!r}"]
+    names = [name for name in ours if name not in ("reduce_to", "files") and theirs[name] not in (None, ours[name])]
+    return [f"{modality}.{name} is {theirs[name]!r}, not {ours[name]!r}" for name in names]
+
+
+def load_model(name: str | Path | None, preset_name: str | Path | None = None) -> Model:
+    """A preset given beside it must agree with it, and may point a table extractor at other files."""
+    name = "default" if name is None else name
+    folder = MODELS / name if isinstance(name, str) and name.isidentifier() and (MODELS / name).is_dir() else Path(name)
+    if not folder.is_dir():
+        raise ErcError(f"There is no model {name}. Give `default`, or a folder that `train` wrote.")
+    checkpoint = Checkpoint.load(folder)
+    preset = parse_preset(checkpoint.card.preset, folder / CARD)
+    if ADAPTER in checkpoint.card.digests:
+        adapter = (folder / ADAPTER).absolute()
+        preset = preset.using("text", preset.extractors["text"].model_copy(update={"adapter": adapter}))
+    problems = [
+        f"this release's {modality} extractor is not the one that it was trained on"
+        for modality, extractor in preset.extractors.items()
+        if extractor.version != checkpoint.card.versions[modality] or extractor.outdated()
+    ]
+    if preset_name:
+        other = load_preset(preset_name)
+        problems += [f"in {preset_name}, {how}" for key in preset.extractors for how in differences(preset, other, key)]
+        for modality, extractor in other.extractors.items():
+            if isinstance(extractor, Table) and modality in preset.extractors:
+                preset = preset.using(modality, extractor)
+    if problems:
+        raise ErcError(f"The model {name} cannot read these vectors: {'; '.join(problems)}. Train a model on them.")
+    return Model(str(name), checkpoint, preset)

@@ -1,0 +1,1 @@
+"""Loading, converting and resuming neural networks, whatever they compute."""

@@ -1,0 +1,127 @@
+"""Copies of the libraries' networks that are quick to load and to run. Each is made once and kept on disk."""
+
+import errno
+import logging
+import os
+import shutil
+import tempfile
+import warnings
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from erc_pipeline.core.errors import FileError
+from erc_pipeline.core.hashing import digest
+
+if TYPE_CHECKING:
+    from torch import nn
+
+log = logging.getLogger("erc_pipeline")
+FORMAT = 1
+MOST_BYTES = 10e9  # past this, the copies that were used longest ago are removed
+ONNX_FILE = "model.onnx"
+Network = Callable[..., np.ndarray]  # takes its input arrays by name
+
+
+class Blueprint(NamedTuple):
+    name: str  # for messages
+    key: str  # a digest of all that decides the network's results
+    build: Callable[[], "nn.Module"]
+    example: Callable[[int], dict[str, np.ndarray]]  # inputs whose axes of free length grow with the number
+
+
+def stamp(folder: Path) -> str:
+    """Changes when any file does. Hashing gigabytes on every run would take longer than loading them."""
+    return digest([(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in sorted(folder.iterdir())])
+
+
+def converted(stores: Sequence[Path], name: str, key: str, make: Callable[[Path], object]) -> Path:
+    """The folder that `make` fills. It is kept in the first store that can be written, and made again if damaged."""
+    prefix = f"{FORMAT}-{key}-"
+    for folder in (folder for store in stores if os.access(store, os.R_OK) for folder in store.glob(f"{prefix}*")):
+        if folder.name == prefix + stamp(folder):
+            with suppress(OSError):
+                os.utime(folder)
+            return folder
+        shutil.rmtree(folder, ignore_errors=True)
+    for store in stores:
+        with suppress(OSError):
+            store.mkdir(0o700, parents=True, exist_ok=True)
+        if os.access(store, os.W_OK):
+            break
+    log.info(f"Converting {name} to run faster. This happens once.")
+    try:
+        make_room(store)
+        with tempfile.TemporaryDirectory(dir=store) as temporary:
+            make(made := Path(temporary, "copy"))
+            folder = store / (prefix + stamp(made))
+            with suppress(OSError):  # another run was first
+                made.rename(folder)
+        return folder
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) and os.access(store, os.W_OK):
+            raise
+        raise FileError(store, f"a copy of {name} cannot be written here ({error.strerror})") from error
+
+
+def make_room(store: Path) -> None:
+    kept = 0
+    for folder in sorted(store.iterdir(), key=lambda folder: -folder.stat().st_mtime):
+        kept += sum(file.stat().st_size for file in folder.rglob("*"))
+        if kept > MOST_BYTES:
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def in_torch(module: "nn.Module") -> Network:
+    import torch
+
+    @torch.inference_mode()
+    def run(**inputs: np.ndarray) -> np.ndarray:
+        tensors = {name: torch.tensor(array, device=device) for name, array in inputs.items()}
+        return np.asarray(module.eval()(**tensors).cpu())
+
+    device = next(module.parameters()).device
+    return run
+
+
+def in_onnx(file: Path, threads: int) -> Network:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = threads, 3
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # idle threads would take decoders' cores
+    options.add_session_config_entry("session.disable_prepacking", "1")  # so that weights are mapped, and not copied
+    session = onnxruntime.InferenceSession(file, options, ["CPUExecutionProvider"])
+    return lambda **inputs: session.run(None, inputs)[0]
+
+
+def export(blueprint: Blueprint, folder: Path) -> None:
+    """Write the network as ONNX, and check it on inputs of another size. If it does not convert, write nothing."""
+    import torch
+
+    module, traced, checked = blueprint.build().eval(), blueprint.example(3), blueprint.example(4)
+    # An axis is free if it differs between the examples, and axes of one length stay equal.
+    lengths = {name: list(enumerate(zip(x.shape, checked[name].shape, strict=True))) for name, x in traced.items()}
+    free = {a: torch.export.Dim(f"axis{a}", max=2999) for pairs in lengths.values() for _, (a, b) in pairs if a != b}
+    axes = {name: {axis: free[a] for axis, (a, b) in pairs if a != b} for name, pairs in lengths.items()}
+    for library in ("torch.onnx", "onnxscript"):
+        logging.getLogger(library).setLevel(logging.ERROR)
+    folder.mkdir()
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            inputs = {name: torch.tensor(array) for name, array in traced.items()}
+            program = torch.onnx.export(module, kwargs=inputs, dynamic_shapes=axes, verbose=False)
+        assert program
+        program.save(folder / ONNX_FILE, external_data=True)
+        expected = in_torch(module)(**checked)
+        del module, program  # gigabytes, for a large encoder
+        np.testing.assert_allclose(in_onnx(folder / ONNX_FILE, 1)(**checked), expected, rtol=1e-3, atol=1e-3)
+    except (OSError, MemoryError):
+        raise
+    except Exception as error:  # the exporter and the runtime have many kinds of error
+        log.info(f"{blueprint.name} does not convert ({type(error).__name__}), so it runs in torch.")
+        for file in list(folder.iterdir()):
+            file.unlink()

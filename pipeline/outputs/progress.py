@@ -1,0 +1,61 @@
+"""Progress bars and messages, on standard error."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from rich.console import Console
+
+if TYPE_CHECKING:
+    from rich.progress import Progress, TaskID
+
+log = logging.getLogger("erc_pipeline")
+CONTROL_CHARACTERS = dict.fromkeys([*range(10), *range(11, 32), *range(127, 160)], " ")
+
+
+def printable(text: str) -> str:
+    """Users' text must not steer the terminal."""
+    return text.translate(CONTROL_CHARACTERS)
+
+
+class Display(logging.Handler):
+    def __init__(self, quiet: bool) -> None:
+        super().__init__()
+        self.quiet = quiet
+        self.console = Console(stderr=True, markup=False, highlight=False, emoji=False)
+        self.bars: Progress | None = None
+        self.tasks: dict[str, TaskID] = {}
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if not self.quiet or record.levelno >= logging.WARNING:
+            self.console.print(printable(record.getMessage()), soft_wrap=True)
+
+    def progress(self, name: str, done: int, total: int) -> None:
+        if self.quiet:
+            return
+        if self.bars is None:
+            from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
+
+            columns = ("{task.description}", BarColumn(), MofNCompleteColumn(), TimeRemainingColumn(True, True))
+            self.bars = Progress(*columns, console=self.console, redirect_stdout=False, refresh_per_second=2)
+            self.bars.start()
+        if name not in self.tasks:
+            self.tasks[name] = self.bars.add_task(name)
+        self.bars.update(self.tasks[name], completed=done, total=total)
+
+    @contextmanager
+    def shown(self) -> Iterator[None]:
+        level, propagate = log.level, log.propagate
+        log.addHandler(self)
+        log.setLevel(logging.INFO)
+        log.propagate = False
+        try:
+            yield
+        finally:
+            log.removeHandler(self)
+            log.setLevel(level)
+            log.propagate = propagate
+            if self.bars:
+                self.bars.stop()
+            self.bars, self.tasks = None, {}

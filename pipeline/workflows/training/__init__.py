@@ -1,0 +1,1 @@
+"""The steps that `train`, `ablate` and the shipped model's recipe share."""

@@ -1,0 +1,41 @@
+"""What a training run will do, settled before any work."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from erc_pipeline.config.models import Model
+from erc_pipeline.config.presets import Preset
+from erc_pipeline.core.errors import ErcError
+from erc_pipeline.core.labels import meaning
+from erc_pipeline.workflows.classes import keep_classes, own_labels
+from erc_pipeline.workflows.task import Task
+from erc_pipeline.workflows.training.splits import labelled
+
+
+@dataclass(frozen=True)
+class Plan:
+    preset: Preset  # with the settings as they will be used
+    labels: list[str]
+    seed: int
+    work: Path  # holds what a killed run resumes from
+    start: Model | None
+
+
+def plan_training(task: Task, seed: int, epochs: int | None, work: Path, start: Model | None = None) -> Plan:
+    if epochs is not None and epochs < 1:
+        raise ErcError("--epochs must be 1 or more.")
+    preset = task.preset(start)
+    training, adapter, rules = preset.sections.training, preset.sections.adapter, preset.sections.corpus
+    training = training.model_copy(update={"epochs": epochs or training.epochs})
+    preset = preset.having(
+        training=training, adapter=adapter if start or not adapter else adapter.within(training.epochs)
+    )
+    keep_classes(task.corpus, rules, rules.drop_other_labels)
+    if not labelled(task.corpus.dialogues):
+        raise ErcError("There is nothing to train on: no row has an `emotion`. Fill in that column of a manifest.")
+    labels = own_labels(task.only(dialogue for dialogue in task.corpus.dialogues if dialogue.split != "test").corpus)
+    if start and set(map(meaning, labels)) <= set(map(meaning, start.checkpoint.card.labels)):
+        labels = start.checkpoint.card.labels
+    if len(labels) < 2:
+        raise ErcError("Training needs at least two different labels outside the test split.")
+    return Plan(preset, labels, seed, work, start)

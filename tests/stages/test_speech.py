@@ -1,0 +1,97 @@
+"""Recordings with no timed transcript. Whisper's smallest size keeps these quick."""
+
+import shutil
+
+import numpy as np
+import pytest
+from conftest import SAMPLE, write
+from media import CUES, sound, tone, write_media
+
+from erc_pipeline import Pipeline
+from erc_pipeline.extractors.base import RATE
+from erc_pipeline.extractors.speech.sentences import plain_words
+
+TRUE_WORDS = set(plain_words(" ".join(cue.text for cue in CUES)))
+
+
+@pytest.fixture
+def raw(tmp_path):
+    return write_media(tmp_path / "raw.flac", sound())
+
+
+def true_speaker(utterance):
+    middle = (utterance.start + utterance.end) / 2
+    return next(cue.speaker for cue in CUES if cue.start <= middle <= cue.end)
+
+
+def pairs(utterances):
+    return {(true_speaker(one), one.speaker) for one in utterances}
+
+
+def test_words_times_and_speakers_come_from_the_sound(pipeline, raw):
+    result = pipeline.label(raw, whisper="tiny")
+    assert len(TRUE_WORDS - set(plain_words(" ".join(one.text for one in result.utterances)))) <= 3
+    assert pairs(result.utterances) == {("Speaker A", "Speaker 1"), ("Speaker B", "Speaker 2")}
+    assert (result.utterances[-1].start, result.utterances[-1].end) == pytest.approx(CUES[-1][:2], abs=0.4)
+    assert {one.speaker for one in pipeline.label(raw, whisper="tiny", speakers=1).utterances} == {"Speaker 1"}
+
+
+def test_a_gpu_that_the_recogniser_cannot_use_is_passed_over(pipeline, raw, tmp_path, monkeypatch):
+    monkeypatch.setattr("ctranslate2.get_cuda_device_count", lambda: 1)
+    with Pipeline(cache=tmp_path / "cache", quiet=True) as automatic:
+        found, expected = (one.label(raw, whisper="tiny", modalities="text") for one in (automatic, pipeline))
+    assert len(found.utterances) == len(expected.utterances) > 0
+    assert [one.text for one in found.utterances] == [one.text for one in expected.utterances]
+
+
+def test_silence_noise_and_music_give_no_utterances(pipeline, tmp_path):
+    noise = 0.1 * np.random.default_rng(0).standard_normal(4 * RATE)
+    music = np.concatenate([tone(0.4, pitch) + tone(0.4, 1.5 * pitch) for pitch in (220, 262, 330, 294) * 3])
+    result = pipeline.label(write_media(tmp_path / "a.wav", np.r_[np.zeros(3 * RATE), noise, music]), whisper="tiny")
+    assert (result.utterances, result.failures) == ([], [])
+    assert "no speech" in result.notes[0]
+
+
+def test_channels_become_speakers(pipeline, tmp_path):
+    speech = sound()
+    channels = np.zeros((2, len(speech)))
+    for index, cue in enumerate(CUES):
+        span = slice(round(cue.start * RATE), round(cue.end * RATE))
+        channels[1 - index % 2, span] = speech[span]
+    result = pipeline.label(write_media(tmp_path / "call.wav", channels), whisper="tiny", modalities="audio")
+    assert pairs(result.utterances) == {("Speaker A", "Speaker 2"), ("Speaker B", "Speaker 1")}
+    assert all(one.speaker == f"Speaker {one.audio_channel + 1}" for one in result.utterances)
+
+
+def test_turns_from_another_tool_name_the_speakers(pipeline, raw):
+    lines = [f"SPEAKER raw 1 {c.start} {c.end - c.start} <NA> <NA> {c.speaker[-1]} <NA> <NA>" for c in CUES]
+    result = pipeline.label(raw, whisper="tiny", rttm=write(raw.with_name("turns.rttm"), "\n".join(lines)))
+    assert pairs(result.utterances) == {("Speaker A", "A"), ("Speaker B", "B")}
+
+
+def test_lines_with_no_times_are_aligned(pipeline, raw):
+    write(raw.with_suffix(".txt"), "\n".join(f"{cue.speaker}: {cue.text}" for cue in CUES))
+    found = pipeline.label(raw, whisper="tiny", modalities="text").utterances
+    assert [(one.speaker, one.text) for one in found] == [cue[2:4] for cue in CUES]
+    np.testing.assert_allclose([(one.start, one.end) for one in found], [cue[:2] for cue in CUES], atol=0.5)
+
+
+def test_a_row_with_no_text_is_transcribed_by_the_default_recogniser(pipeline, tmp_path):
+    [one] = pipeline.label(write(tmp_path / "m.csv", f"file,start,end\n{SAMPLE},0,{CUES[0].end}")).utterances
+    assert plain_words(one.text) == plain_words(CUES[0].text)
+
+
+def test_other_languages_are_transcribed_and_kept_from_the_english_model(pipeline, data):
+    result = pipeline.label(data / "javanese-video/01-01-03_01.mp4", whisper="tiny")
+    assert result.utterances
+    for one in result.utterances:
+        assert one.text
+        assert f"the language is '{one.language}'" in one.missing["text"]
+        assert one.emotion
+
+
+def test_a_few_words_are_heard_in_the_language_of_the_rest(pipeline, data, tmp_path):
+    """By themselves, the first words of this English meeting pass for German."""
+    result = pipeline.label(shutil.copy(data / "ami/trn05.flac", tmp_path), modalities="text")
+    assert result.stages["strays"].computed
+    assert "ich" not in plain_words(result.utterances[0].text)
