@@ -100,6 +100,11 @@ class SpeakingFace:
     share_of_frames: float
 
 
+def uses_yuface(detector_weights: Path | None) -> bool:
+    """YuNet is compiled into `yuface`. Where that does not install, or weights are named, OpenCV runs it."""
+    return detector_weights is None and find_spec("yuface") is not None
+
+
 class VisualExtractor(Extractor):
     version: ClassVar[int] = 2
     crop_size: ClassVar[int]
@@ -113,7 +118,7 @@ class VisualExtractor(Extractor):
         return super().key_settings() | {"detector_weights": detector}
 
     def versions(self) -> dict[str, object]:
-        built_in = find_spec("yuface") and not self.detector_weights
+        built_in = uses_yuface(self.detector_weights)
         return super().versions() | library_version("yuface" if built_in else "opencv-python-headless")
 
     def embed(self, face: SpeakingFace, runtime: Runtime) -> Vectors:

@@ -28,6 +28,8 @@ DOWNLOAD_MEGABYTES = {
 }
 # A model's settings could otherwise name Python files, pickles or attention kernels to fetch and run.
 NO_CODE = {"trust_remote_code": False, "use_safetensors": True, "attn_implementation": "eager"}
+YUNET = "opencv/face_detection_yunet", "3cc26e7f1014a5ee5d74a42acee58bafc9d0a310"
+YUNET_FILE = "face_detection_yunet_2023mar.onnx"
 FOLDER_REVISION = "folder-"
 
 
@@ -63,6 +65,19 @@ def model_folder(name: str, revision: str | None = None, files: list[str] = FILE
             f"Check the name, then run this once with a network, or `hf download {name}`."
         ) from error
     return folder
+
+
+def yunet_weights(weights: Path | None) -> Path:
+    """The ONNX file that OpenCV runs."""
+    if weights and not weights.is_file():
+        raise ErcError(f"{weights}: no such file; check detector_weights in the preset.")
+    try:
+        return weights or model_folder(*YUNET, [YUNET_FILE], YUNET_FILE) / YUNET_FILE
+    except ErcError as error:
+        raise ErcError(
+            f"Finding faces needs YuNet. {error} Or get {YUNET_FILE} from OpenCV's model zoo, name it as "
+            "detector_weights under [visual] in a preset, and give --preset. Or give --modalities text,audio."
+        ) from error
 
 
 def settings_of(folder: Path) -> dict[str, Any]:

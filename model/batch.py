@@ -1,7 +1,7 @@
 """Dialogues as arrays: what the model is given. This module needs no torch."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +20,7 @@ class Conversation:
     present: NDArray[np.bool_]  # (utterances, 3), in the order of MODALITIES
     speakers: Sequence[object | None]
     labels: NDArray[np.int64]  # UNLABELLED for utterances that are only context
+    core: slice = field(default_factory=lambda: slice(None))  # of a window: the rows that it answers for
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -41,7 +42,7 @@ class Conversation:
         labels = np.full(len(window.span), UNLABELLED)
         labels[window.inner] = self.labels[span][window.inner]
         features = {name: values[span] for name, values in self.features.items()}
-        return Conversation(features, self.present[span], self.speakers[span], labels)
+        return Conversation(features, self.present[span], self.speakers[span], labels, window.inner)
 
 
 def collate(conversations: Sequence[Conversation], modalities: Collection[str]) -> dict[str, np.ndarray]:

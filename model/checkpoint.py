@@ -19,6 +19,7 @@ from erc_pipeline.model.settings import ModelSettings
 
 FORMAT = 2
 CARD, WEIGHTS, ADAPTER = "checkpoint.json", "weights.safetensors", "adapter.safetensors"
+DETECTOR = "detector.onnx"  # a copy of the preset's `detector_weights`
 WORK_FOLDER = ".unfinished"  # what a killed run resumes from
 Arrays = dict[str, np.ndarray]
 
@@ -57,8 +58,8 @@ def save_checkpoint(folder: Path, card: Card, groups: Mapping[str, Arrays], extr
         write_atomically(folder / name, data)
     card = card.model_copy(update={"digests": {name: file_digest(folder / name) for name in files}})
     write_atomically(folder / CARD, card.model_dump_json(indent=1).encode() + b"\n")
-    if ADAPTER not in files:
-        (folder / ADAPTER).unlink(missing_ok=True)
+    for name in {ADAPTER, DETECTOR} - files.keys():
+        (folder / name).unlink(missing_ok=True)
 
 
 @dataclass
@@ -86,7 +87,9 @@ class Checkpoint:
                 raise FileError(folder, "this model was written by a newer erc-pipeline; upgrade to use it")
             card = Card.model_validate(stored)
             damaged = [
-                n for n in (WEIGHTS, ADAPTER) if n in card.digests and file_digest(folder / n) != card.digests[n]
+                n
+                for n in (WEIGHTS, ADAPTER, DETECTOR)
+                if n in card.digests and file_digest(folder / n) != card.digests[n]
             ]
         except OSError as error:
             reason = f"not a whole model: {Path(error.filename).name} cannot be read; give a folder that `train` wrote"

@@ -117,7 +117,7 @@ def fit(
 
 
 def best_epoch(history: Sequence[Epoch]) -> int:
-    return max(range(len(history)), key=lambda index: (history[index].weighted_f1, -history[index].log_loss))
+    return max(range(len(history)), key=lambda index: (history[index].weighted_f1, -history[index].log_loss), default=0)
 
 
 def has_stalled(history: Sequence[Epoch], patience: int) -> bool:

@@ -21,7 +21,7 @@ from erc_pipeline.core.results import (
 from erc_pipeline.dag.cache import Cache
 from erc_pipeline.dag.engine import Engine
 from erc_pipeline.model.checkpoint import CARD, WORK_FOLDER
-from erc_pipeline.outputs.guard import require_own_folder
+from erc_pipeline.outputs.guard import Guard
 from erc_pipeline.outputs.progress import Display
 from erc_pipeline.outputs.writing import Destination
 from erc_pipeline.workflows.check import check
@@ -94,11 +94,12 @@ class Pipeline:
         output: str | Path,
         format: str | None = None,
         layout: str | None = None,
+        force: bool = False,
         **options: Unpack[CallOptions],
     ) -> ExportResult:
         """Write the vectors as npz, parquet or pickle."""
         with self._task(inputs, options) as task:
-            return export(task, self._model(task) if task.options.model else None, Path(output), format, layout)
+            return export(task, self._model(task) if task.options.model else None, Path(output), format, layout, force)
 
     def train(
         self,
@@ -108,6 +109,7 @@ class Pipeline:
         seed: int = 0,
         epochs: int | None = None,
         folds: int | None = None,
+        force: bool = False,
         **options: Unpack[CallOptions],
     ) -> TrainResult:
         """Train on the rows that have an `emotion`, and write the model to the folder `output`.
@@ -115,7 +117,7 @@ class Pipeline:
         After it, `label` and `evaluate` use the new model unless they are given another.
         """
         with self._task(inputs, options) as task:
-            require_own_folder(Path(output), CARD, WORK_FOLDER)
+            Guard(force=force).check_folder(Path(output), CARD, WORK_FOLDER)
             start = load_model(init, task.options.preset) if init else None
             from erc_pipeline.workflows.train import train
 

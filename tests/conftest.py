@@ -71,6 +71,11 @@ def cli(*arguments, **options):
     return done
 
 
+def importing(folder):
+    """The environment of a command that finds packages in this folder first."""
+    return os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, [str(folder), os.environ.get("PYTHONPATH")]))}
+
+
 def write(file, text):
     file.parent.mkdir(parents=True, exist_ok=True)
     file.write_bytes(text if isinstance(text, bytes) else text.encode())

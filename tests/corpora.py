@@ -17,7 +17,9 @@ HEADER = "Sr No.,Utterance,Speaker,Emotion,Sentiment,Dialogue_ID,Utterance_ID,Se
 def meld(tmp_path_factory):
     root = tmp_path_factory.mktemp("MELD.Raw")
     for line, split in enumerate(CLIP_FOLDERS):
-        rows = [f'1,It\x92s {split} {n}.,A{n % 2},joy,x,0,{n},1,1,"0:16:10,000","00:16:12,500"\n' for n in (10, 0, 2)]
+        rows = [
+            f'1,It\x92s {split} {n}.,A{n % 2},joy,positive,0,{n},1,1,"0:16:10,000","00:16:12,500"\n' for n in (10, 0, 2)
+        ]
         write(root / ("deeper" if split == "train" else "") / f"{split}_sent_emo.csv", HEADER + "".join(rows))
         clip(root / CLIP_FOLDERS[split] / ("inner" if split == "dev" else "") / "dia0_utt0.mp4", line)
     test = root / CLIP_FOLDERS["test"]

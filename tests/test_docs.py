@@ -29,7 +29,7 @@ def annotate(folder):
     write(folder / "labelled.csv", csv_text(list(rows[0]), rows))
 
 
-def test_the_commands_and_programs_run(pipeline, meld, iemocap, tmp_path, monkeypatch):  # noqa: F811
+def test_the_commands_and_programs_run(pipeline, meld, iemocap, tmp_path, monkeypatch):
     (tmp_path / "interviews").mkdir()
     for name in ("talk", "interviews/a", "interviews/b", "interviews/c"):
         for suffix in (".mp4", ".srt"):

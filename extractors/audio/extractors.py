@@ -1,6 +1,8 @@
 """Audio extractors."""
 
+import locale
 import math
+import os
 import warnings
 from functools import cache
 from typing import Any, ClassVar, Literal
@@ -25,6 +27,10 @@ HALF_WEIGHT_LEVEL = 0.03  # a frame this loud counts half, so that pauses count 
 def smile(feature_set: str) -> Any:
     import opensmile
 
+    # Its wrapper encodes the paths of its own settings as ASCII, and so fails when it is installed under "José".
+    opensmile.core.lib.bytes = lambda text, _: text.encode(
+        locale.getencoding() if os.name == "nt" else "utf-8", "surrogateescape"
+    )
     with warnings.catch_warnings(action="ignore"):  # the older sets are deprecated, and papers still use them
         return opensmile.Smile(opensmile.FeatureSet[feature_set], opensmile.FeatureLevel.Functionals)
 

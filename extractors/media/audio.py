@@ -7,11 +7,11 @@ import av
 import numpy as np
 from numpy.typing import NDArray
 
-from erc_pipeline.core.errors import ErcError, FileError
+from erc_pipeline.core.errors import ErcError
 from erc_pipeline.core.limits import MAX_UTTERANCE_SECONDS
 from erc_pipeline.core.records import AudioSource, Missing
 from erc_pipeline.extractors.base import BLOCK_SECONDS, RATE, Samples
-from erc_pipeline.extractors.media.containers import default_stream, frames_from, opened
+from erc_pipeline.extractors.media.containers import audio_stream, frames_from, opened
 
 NO_TRACK = Missing("no audio track")
 LARGEST_DRIFT = 0.05
@@ -27,10 +27,7 @@ def pieces(source: AudioSource, stereo: bool = False) -> Iterator[NDArray[np.flo
     wanted = math.inf if source.end is None else round((source.end - start) * RATE)
     layout = "stereo" if stereo or source.channel is not None else "mono"
     with opened(source.file) as container:
-        tracks = container.streams.audio
-        if source.track is not None and source.track >= len(tracks) > 0:
-            raise FileError(source.file, f"has no audio track {source.track + 1}; it has {len(tracks)}")
-        stream = tracks[source.track] if tracks and source.track is not None else default_stream(tracks)
+        stream = audio_stream(source.file, container, source.track)
         if stream is None:
             raise NoTrackError
         position = 0

@@ -42,6 +42,13 @@ def default_stream(streams: Any) -> Any:
     return next((s for s in playable if s.disposition & Disposition.default), playable[0] if playable else None)
 
 
+def audio_stream(file: Path, container: InputContainer, track: int | None) -> Any:
+    tracks = container.streams.audio
+    if track is not None and track >= len(tracks) > 0:
+        raise FileError(file, f"has no audio track {track + 1}; it has {len(tracks)}")
+    return tracks[track] if tracks and track is not None else default_stream(tracks)
+
+
 def origin(container: InputContainer) -> float:
     """The timestamp that a player shows as 0."""
     return (container.start_time or 0) / av.time_base

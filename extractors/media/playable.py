@@ -16,11 +16,11 @@ from erc_pipeline.extractors.media.video import pictures_at
 FRAME_RATE = 15
 
 
-def write_playable(file: Path, copy: Path) -> None:
+def write_playable(file: Path, copy: Path, track: int | None) -> None:
     found = probe(file, subtitles=False)
     has_sound, has_picture, seconds = found["channels"] > 0, found["video"], int(found["duration"]) + 1
     pictures = pictures_at(file, [n / FRAME_RATE for n in range(seconds * FRAME_RATE)]) if has_picture else iter(())
-    sounds = blocks(AudioSource(file), 1.0) if has_sound else iter(())
+    sounds = blocks(AudioSource(file, track=track), 1.0) if has_sound else iter(())
     with av.open(f"file:{copy}", "w", "mp4") as output:
         video: Any = output.add_stream("libx264", FRAME_RATE, {"preset": "veryfast"}) if has_picture else None
         audio: Any = output.add_stream("aac", RATE, layout="mono") if has_sound else None

@@ -7,7 +7,14 @@ from av.codec import Properties
 from av.stream import Disposition
 
 from erc_pipeline.core.errors import FileError
-from erc_pipeline.extractors.media.containers import declared_duration, default_stream, duration, opened, origin
+from erc_pipeline.extractors.media.containers import (
+    audio_stream,
+    declared_duration,
+    default_stream,
+    duration,
+    opened,
+    origin,
+)
 
 
 class MediaInfo(TypedDict):
@@ -18,9 +25,9 @@ class MediaInfo(TypedDict):
     language: str | None  # of the subtitles
 
 
-def probe(file: Path, subtitles: bool) -> MediaInfo:
+def probe(file: Path, subtitles: bool, audio_track: int | None = None) -> MediaInfo:
     with opened(file) as container:
-        audio, video = default_stream(container.streams.audio), default_stream(container.streams.video)
+        audio, video = audio_stream(file, container, audio_track), default_stream(container.streams.video)
         if audio is None and video is None:
             raise FileError(file, "holds no audio or video that can be decoded")
         track = subtitle_track(container.streams.subtitles, audio) if subtitles else None

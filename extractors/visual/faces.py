@@ -1,6 +1,5 @@
 """Find faces with YuNet, and crop them upright."""
 
-import importlib.util
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from erc_pipeline.core.errors import ErcError
-from erc_pipeline.extractors.hub import model_folder
+from erc_pipeline.extractors.base import uses_yuface
+from erc_pipeline.extractors.hub import yunet_weights
 from erc_pipeline.extractors.media.video import Picture
 
 DETECTION_SIDE = 320
@@ -24,6 +24,7 @@ SURROUNDINGS = 0.7  # from a face's centre, in its heights
 THIS_THREAD = threading.local()
 
 cv2.setNumThreads(0)
+cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_ERROR)  # OpenCV 5 warns each time that it loads YuNet
 
 
 @dataclass(frozen=True)
@@ -45,8 +46,7 @@ def opencv_detector(weights: Path | None) -> cv2.FaceDetectorYN:
     """A detector keeps its input's size between calls, so each thread has its own."""
     loaded: dict[Path | None, cv2.FaceDetectorYN] = vars(THIS_THREAD).setdefault("detectors", {})
     if weights not in loaded:
-        name = "face_detection_yunet_2023mar.onnx"
-        file = weights or model_folder("opencv/face_detection_yunet", files=[name], needs=name) / name
+        file = yunet_weights(weights)
         try:
             loaded[weights] = cv2.FaceDetectorYN.create(str(file), "", (DETECTION_SIDE, DETECTION_SIDE), CONFIDENCE)
         except cv2.error as error:
@@ -56,7 +56,7 @@ def opencv_detector(weights: Path | None) -> cv2.FaceDetectorYN:
 
 def detections(picture: Picture, weights: Path | None) -> Any:
     """One row a face: box (4), landmarks (10), confidence."""
-    if weights is None and importlib.util.find_spec("yuface"):
+    if uses_yuface(weights):
         import yuface
 
         percentages, boxes, landmarks = yuface.detect(picture, conf=CONFIDENCE)

@@ -170,7 +170,7 @@ def speaking_faces(
 def sounds_of(sources: Sequence[AudioSource | None]) -> dict[AudioSource | None, Samples | Missing]:
     sounds: dict[AudioSource | None, Samples | Missing] = {None: Missing("no audio")}
     given = [source for source in sources if source]
-    for file, channel in {(source.file, source.channel) for source in given}:
-        together = [source for source in given if (source.file, source.channel) == (file, channel)]
+    for stream in {source._replace(start=None, end=None) for source in given}:
+        together = [source for source in given if source._replace(start=None, end=None) == stream]
         sounds |= zip(together, read_spans(together), strict=True)
     return sounds

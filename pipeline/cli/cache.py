@@ -23,10 +23,10 @@ def info(cache: CacheFolder = None, form: TableOrJson = None) -> None:
     stages = store.usage()
     total = sum(stage["bytes"] for stage in stages.values())
     if chosen_format(None, form, ["table", "json"]) == "json":
-        emit(json.dumps({"folder": str(store.folder), "bytes": total, "stages": stages}, indent=1) + "\n", None)
+        emit(json.dumps({"folder": str(store.folder), "bytes": total, "stages": stages}, indent=1) + "\n")
     else:
         rows = [(name, stage["entries"], size_text(stage["bytes"])) for name, stage in stages.items()]
-        emit([f"{store.folder}: {size_text(total)}", *columns(("Stage", "Entries", "Size"), rows)], None)
+        emit([f"{store.folder}: {size_text(total)}", *columns(("Stage", "Entries", "Size"), rows)])
 
 
 def quantity(text: str | None, units: dict[str, float], example: str) -> float | None:

@@ -2,15 +2,16 @@
 
 import shlex
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Exit, Option, Typer
 
-from erc_pipeline.cli.options import Epochs, Inputs, Output, TableOrJson, examples, formats, with_pipeline
+from erc_pipeline.cli.options import Epochs, Force, Inputs, Output, TableOrJson, examples, formats, with_pipeline
 from erc_pipeline.core import __version__
 from erc_pipeline.core.errors import ErcError
+from erc_pipeline.outputs.guard import Guard
 
 if TYPE_CHECKING:
     from erc_pipeline.api import Pipeline
@@ -40,23 +41,22 @@ def finish(result: "Result") -> None:
 
 
 def report(
-    call: Callable[[], Any], lines: str, form: str | None, output: Path | None, inputs: Sequence[Path] = ()
+    call: Callable[[], Any], lines: str, form: str | None, output: Path | None = None, guard: Guard | None = None
 ) -> Any:
     """Check the format and the output, make the call, and show its result."""
     from erc_pipeline.outputs import terminal
-    from erc_pipeline.outputs.guard import require_safe_file
     from erc_pipeline.outputs.writing import chosen_format, emit, json_text
 
     form = chosen_format(output, form, ["table", "json", *(["html"] if lines == "evaluation" else [])])
-    if output:
-        require_safe_file(output, inputs)
+    if output and guard:
+        guard.check(output)
     result = call()
     if form == "html":
         from erc_pipeline.outputs.pages import evaluation_page
 
-        emit(evaluation_page(result), output)
+        emit(evaluation_page(result), output, guard)
     else:
-        emit(json_text(result) if form == "json" else getattr(terminal, f"{lines}_lines")(result), output)
+        emit(json_text(result) if form == "json" else getattr(terminal, f"{lines}_lines")(result), output, guard)
     return result
 
 
@@ -89,14 +89,17 @@ def label(
     labels: Annotated[str | None, Option(help="a,b,c: your own labels, to offer on the page.")] = None,
     blind: Annotated[bool, Option("--blind", help="Keep the model's labels off the page.")] = False,
     playable: Annotated[bool, Option("--playable", help="Write a copy that browsers play, beside the page.")] = False,
+    force: Force = False,
 ) -> None:
     """Give each utterance an emotion."""
     from erc_pipeline.outputs.writing import Destination
 
     if summary and output and summary.resolve() == output.resolve():
         raise ErcError("--summary and -o name the same file. Give each its own.")
-    destinations = [Destination.of(output, form, labels, blind=blind, playable=playable)]
-    finish(pipeline.label(inputs, to=destinations + ([Destination(summary, "summary")] if summary else [])))
+    destinations = [Destination.of(output, form, labels, force, blind=blind, playable=playable)]
+    finish(
+        pipeline.label(inputs, to=destinations + ([Destination(summary, "summary", force=force)] if summary else []))
+    )
 
 
 @app.command(epilog=examples("extract MELD.Raw --preset paper-meld", "extract clips/ --preset light --shard 3/8"))
@@ -105,7 +108,7 @@ def extract(pipeline: "Pipeline", inputs: Inputs, form: TableOrJson = None) -> N
     """Fill the cache with text, audio and visual vectors."""
     from erc_pipeline.outputs.terminal import size_text
 
-    result = report(lambda: pipeline.extract(inputs), "extract", form, None)
+    result = report(lambda: pipeline.extract(inputs), "extract", form)
     if not pipeline.quiet:
         size = size_text(sum(stage["bytes"] for stage in pipeline.cache.usage().values()))
         given = {
@@ -133,9 +136,10 @@ def export(
     output: Annotated[Path, Option("--output", "-o", help="The file to write.")],
     form: Annotated[str | None, formats("npz", "parquet", "pickle")] = None,
     layout: Annotated[str | None, Option(help="dialoguernn, cogmen, corect, mmgcn, dialoguernn-meld or sdt.")] = None,
+    force: Force = False,
 ) -> None:
     """Write the vectors for other ERC code."""
-    result = pipeline.export(inputs, output=output, format=form, layout=layout and layout.lower())
+    result = pipeline.export(inputs, output=output, format=form, layout=layout and layout.lower(), force=force)
     if not pipeline.quiet:
         sizes = ", ".join(f"{name} {size}" for name, size in result.sizes.items())
         say(f"Wrote {result.utterances:,} utterances to {output}: {sizes}.")
@@ -156,14 +160,15 @@ def train(
     seed: Annotated[int, Option(help="The same seed repeats a run.")] = 0,
     epochs: Epochs = None,
     folds: Annotated[int | None, Option(help="Also cross-validate by dialogue, in this many folds.")] = None,
+    force: Force = False,
     form: TableOrJson = None,
 ) -> None:
     """Train a model on the rows that have an emotion."""
 
     def call() -> "Result":
-        return pipeline.train(inputs, output=output, init=init, seed=seed, epochs=epochs, folds=folds)
+        return pipeline.train(inputs, output=output, init=init, seed=seed, epochs=epochs, folds=folds, force=force)
 
-    finish(report(call, "train", form, None))
+    finish(report(call, "train", form))
 
 
 @app.command(epilog=examples("evaluate MELD.Raw --split test", "evaluate labels.csv --model my-model -o scores.html"))
@@ -175,16 +180,19 @@ def evaluate(
     form: Annotated[str | None, formats("table", "json", "html")] = None,
     output: Output = None,
     confusion: Annotated[Path | None, Option(help="Also draw the confusion matrix, as PNG, SVG or PDF.")] = None,
+    force: Force = False,
 ) -> None:
     """Score a model against the labels that people gave."""
     if confusion and confusion.suffix.lower() not in (".pdf", ".png", ".svg"):
         raise ErcError("--confusion takes a file that ends in .png, .svg or .pdf.")
-    result = report(lambda: pipeline.evaluate(inputs, split=split), "evaluation", form, output, inputs)
+    guard = Guard(inputs, force)
     if confusion:
-        from erc_pipeline.core.atomic import write_atomically
+        guard.check(confusion)
+    result = report(lambda: pipeline.evaluate(inputs, split=split), "evaluation", form, output, guard)
+    if confusion:
         from erc_pipeline.outputs.pages import confusion_picture
 
-        write_atomically(confusion, confusion_picture(result, confusion.suffix.lower()[1:]))
+        guard.write(confusion, confusion_picture(result, confusion.suffix.lower()[1:]))
     finish(result)
 
 
@@ -199,17 +207,18 @@ def ablate(
     split: Annotated[str | None, Option(help="Score on dev or test. Default: test, if there is one.")] = None,
     form: TableOrJson = None,
     output: Output = None,
+    force: Force = False,
 ) -> None:
     """Train with each modality and each part of the model left out, and compare."""
 
     def call() -> "Result":
         return pipeline.ablate(inputs, seeds=seeds, epochs=epochs, variants=variants, split=split)
 
-    finish(report(call, "ablation", form, output, inputs))
+    finish(report(call, "ablation", form, output, Guard(inputs, force)))
 
 
 @app.command(epilog=examples("check MELD.Raw --preset paper-meld", "check recordings/"))
 @with_pipeline()
 def check(pipeline: "Pipeline", inputs: Inputs, form: TableOrJson = None) -> None:
     """Say what was found, what is wrong with it, and what a run would compute."""
-    finish(report(lambda: pipeline.check(inputs), "check", form, None))
+    finish(report(lambda: pipeline.check(inputs), "check", form))

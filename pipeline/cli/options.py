@@ -15,6 +15,7 @@ Inputs = Annotated[
     ),
 ]
 Output = Annotated[Path | None, Option("--output", "-o", help="Write here. The extension picks the format.")]
+Force = Annotated[bool, Option("--force", help="Replace an output that is not our own and unchanged.")]
 Epochs = Annotated[int | None, Option(help="At most this many epochs.")]
 CacheFolder = Annotated[Path | None, Option(help="The cache's folder. Default: ERC_PIPELINE_CACHE, or the user's.")]
 

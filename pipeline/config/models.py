@@ -5,6 +5,7 @@ from pathlib import Path
 
 from erc_pipeline.config.presets import MODELS, Preset, load_preset, parse_preset
 from erc_pipeline.core.errors import ErcError
+from erc_pipeline.extractors.base import VisualExtractor
 from erc_pipeline.extractors.table import Table
 from erc_pipeline.model.checkpoint import ADAPTER, CARD, Checkpoint
 
@@ -21,12 +22,16 @@ def differences(trained: Preset, other: Preset, modality: str) -> list[str]:
     theirs = other.described().get(modality, {})
     if ours["extractor"] != theirs.get("extractor"):
         return [f"{modality}.extractor is {theirs.get('extractor')!r}, not {ours['extractor']!r}"]
-    names = [name for name in ours if name not in ("reduce_to", "files") and theirs[name] not in (None, ours[name])]
+    names = [
+        name
+        for name in ours
+        if name not in ("reduce_to", "files", "detector_weights") and theirs[name] not in (None, ours[name])
+    ]
     return [f"{modality}.{name} is {theirs[name]!r}, not {ours[name]!r}" for name in names]
 
 
 def load_model(name: str | Path | None, preset_name: str | Path | None = None) -> Model:
-    """A preset given beside it must agree with it, and may point a table extractor at other files."""
+    """A preset given beside it must agree with it, and may name other files for a table or for the face detector."""
     name = "default" if name is None else name
     folder = MODELS / name if isinstance(name, str) and name.isidentifier() and (MODELS / name).is_dir() else Path(name)
     if not folder.is_dir():
@@ -41,8 +46,13 @@ def load_model(name: str | Path | None, preset_name: str | Path | None = None) -
         for modality, extractor in preset.extractors.items()
         if extractor.version != checkpoint.card.versions[modality] or extractor.outdated()
     ]
-    if preset_name:
-        other = load_preset(preset_name)
+    other = load_preset(preset_name) if preset_name else None
+    if isinstance(visual := preset.extractors.get("visual"), VisualExtractor):
+        # Every build of YuNet finds the same faces. Format 1 kept a path, which another machine does not have.
+        named = getattr(other and other.extractors.get("visual"), "detector_weights", None)
+        stored = visual.detector_weights if visual.detector_weights and visual.detector_weights.exists() else None
+        preset = preset.using("visual", visual.model_copy(update={"detector_weights": named or stored}))
+    if other:
         problems += [f"in {preset_name}, {how}" for key in preset.extractors for how in differences(preset, other, key)]
         for modality, extractor in other.extractors.items():
             if isinstance(extractor, Table) and modality in preset.extractors:

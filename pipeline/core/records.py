@@ -83,6 +83,7 @@ class Utterance:
     place: str = ""  # where it was read, for messages
     extra: dict[str, str] = field(default_factory=dict)
     clips: ClipChoice | None = None
+    sentiment: str | None = None  # MELD's, which its feature files carry
     given: dict[str, Vectors] | None = None  # vectors that came with the input
     # Filled in by the stages.
     words: Sequence[Word] = ()  # with their times, where they were recognised
@@ -147,6 +148,7 @@ class Failure:
 @dataclass(eq=False)
 class Corpus:
     dialogues: list[Dialogue] = field(default_factory=list)
+    as_read: list[Dialogue] = field(default_factory=list)  # before any shard or split was chosen
     failures: list[Failure] = field(default_factory=list)
     failed_files: set[str] = field(default_factory=set)
     notes: list[str] = field(default_factory=list)

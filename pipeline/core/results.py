@@ -44,6 +44,8 @@ class LabelledUtterance:
     annotation: str | None  # the label that a person gave
     language: str | None
     audio_channel: int | None
+    audio_track: int | None  # counted from 1
+    media: dict[str, str | float | None]  # a manifest's other media columns, where the file and times do not say all
     extra: dict[str, str]  # a manifest's other columns
 
     @property
@@ -55,6 +57,11 @@ class LabelledUtterance:
         rounded = {name: values.astype(float).round(6).tolist() for name, values in row.probabilities.items()}
         alone = {name: dict(zip(labels, values, strict=True)) for name, values in rounded.items()}
         probabilities = alone.pop("all", {})
+        media: dict[str, str | float | None] = {}
+        if row.audio and row.audio[:3] != (row.file, row.start, row.end):
+            media |= {"audio_file": str(row.audio.file), "audio_start": row.audio.start, "audio_end": row.audio.end}
+        if row.video and row.video.region != (0, 1):
+            media |= {"video_left": row.video.region[0], "video_right": row.video.region[1]}
         return LabelledUtterance(
             **{name: getattr(row, name) for name in ("id", "file", "start", "end", "speaker", "text", "language")},
             emotion=max(probabilities, key=probabilities.__getitem__, default=None),
@@ -64,6 +71,8 @@ class LabelledUtterance:
             alone={name: alone[name] for name in MODALITIES if name in alone},
             annotation=row.emotion,
             audio_channel=row.audio.channel if row.audio else None,
+            audio_track=None if not row.audio or row.audio.track is None else row.audio.track + 1,
+            media=media,
             extra=row.extra,
         )
 

@@ -16,7 +16,7 @@ from safetensors.numpy import load, save
 from erc_pipeline.core.atomic import write_atomically
 from erc_pipeline.core.errors import ErcError, FileError
 from erc_pipeline.core.hashing import file_digest
-from erc_pipeline.core.networks.runtime import user_folder
+from erc_pipeline.core.ledger import user_folder
 
 FORMAT = "erc-v1"
 INFO, CHECKSUM_BYTES = "~info", 16  # safetensors puts wider types first and then goes by name, so this comes last

@@ -4,9 +4,12 @@ import os
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
+from erc_pipeline.core import ledger
 from erc_pipeline.core.errors import FileError
+from erc_pipeline.core.labels import SPELLINGS
 from erc_pipeline.core.records import Corpus, Cue, Dialogue, Recording, Utterance
 from erc_pipeline.inputs.transcripts.reading import READERS, read_transcript
 from erc_pipeline.inputs.transcripts.timed_text import NotATranscriptError, read_rttm
@@ -17,6 +20,16 @@ MEDIA_SUFFIXES = VIDEO_SUFFIXES | AUDIO_SUFFIXES
 CLIP = re.compile(r"dia(\d+)_utt(\d+)", re.I)
 ZOOM_VIEW = re.compile(r"(?<=_recording)(?:_[a-z]+)?_\d+x\d+$")
 TRANSCRIPT_TAG = re.compile(r"\.(transcript|cc|sdh|[a-z]{2,3}(?:[-_][a-z0-9]{2,4})?)$")
+# Our ELAN files name their author, our TextGrids have emotion tiers, and our subtitles start with a label.
+OUR_SIGNS = re.compile(rf'AUTHOR="erc-pipeline"|name = ".* emotion"|\[({"|".join(SPELLINGS)})\] '.encode())
+
+
+def is_our_output(file: Path) -> bool:
+    """One that a person has edited since it was written is theirs."""
+    with suppress(OSError), file.open("rb") as stream:
+        history = ledger.history(file)
+        return history == "unchanged" or (history == "unknown" and bool(OUR_SIGNS.search(stream.read(2**16))))
+    return False
 
 
 def plain_stem(file: Path) -> str:
@@ -59,7 +72,7 @@ class Sidecars:
                 self.by_name.setdefault(name, []).append(file)
 
     def of(self, media: Path) -> list[Path]:
-        """The likeliest first: the exact namesake, then Zoom's or an English one."""
+        """The likeliest first: the exact namesake, then Zoom's or an English one. Our own outputs come last."""
         names = (plain_stem(media), recording_name(media), media.name.casefold())
 
         def rank(file: Path) -> tuple[bool, int, int]:
@@ -67,7 +80,8 @@ class Sidecars:
             closeness = 0 if plain_stem(file) in names else 1 if re.match("transcript|eng?($|[-_])", tag) else 2
             return file.suffix.lower() == ".txt", closeness, list(READERS).index(file.suffix.lower())
 
-        return sorted({file for name in names for file in self.by_name.get(name, ())}, key=rank)
+        files = sorted({file for name in names for file in self.by_name.get(name, ())}, key=rank)
+        return sorted(files, key=is_our_output) if len(files) > 1 else files
 
 
 def found_transcript(files: Sequence[Path]) -> tuple[Path, list[Cue]] | None:

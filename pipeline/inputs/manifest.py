@@ -3,16 +3,18 @@
 import os
 import re
 import unicodedata
+from itertools import pairwise
 from pathlib import Path
 
 from erc_pipeline.core.errors import FileError
-from erc_pipeline.core.records import Dialogue, Utterance
+from erc_pipeline.core.records import AudioSource, Dialogue, Utterance, VideoSource
 from erc_pipeline.core.text_files import tidy
 from erc_pipeline.inputs.numbers import number, seconds
-from erc_pipeline.inputs.tables import Table
+from erc_pipeline.inputs.tables import Line, Table
 
 NEEDED = {"file", "text"}
-COLUMNS = NEEDED | {"id", "speaker", "emotion", "dialogue", "start", "end", "split", "audio_channel", "text_language"}
+COLUMNS = NEEDED | {"id", "speaker", "emotion", "dialogue", "start", "end", "split", "text_language"}
+COLUMNS |= {"audio_channel", "audio_track", "audio_file", "audio_start", "audio_end", "video_left", "video_right"}
 SPLIT_NAMES = {"train": "train", "training": "train", "test": "test", "testing": "test", "": None} | dict.fromkeys(
     ("dev", "development", "val", "valid", "validation"), "dev"
 )
@@ -36,7 +38,37 @@ def media_path(manifest: Path, cell: str) -> Path:
     return next(filter(os.path.exists, paths), paths[1])
 
 
-def read_row(manifest: Path, line: int, row: dict[str, str]) -> Utterance:
+def attach_media(utterance: Utterance, manifest: Path, row: dict[str, str]) -> None:
+    channel, track = (number(row[name]) if row.get(name) else None for name in ("audio_channel", "audio_track"))
+    left, right = number(row.get("video_left") or "0"), number(row.get("video_right") or "1")
+    if channel not in (None, 0, 1):
+        raise ValueError("audio_channel must be 0 or 1")
+    if track is not None and (track < 1 or track % 1):
+        raise ValueError("audio_track must be a whole number, counted from 1")
+    if not 0 <= left < right <= 1:
+        raise ValueError("video_left and video_right must be shares of the picture's width, such as 0.5 and 1")
+    if row.get("file"):
+        file = media_path(manifest, row["file"])
+        utterance.video = VideoSource(file, utterance.start, utterance.end, (left, right))
+        utterance.audio = AudioSource(file, utterance.start, utterance.end)
+    if row.get("audio_file"):
+        start, end = (seconds(row[name]) if row.get(name) else None for name in ("audio_start", "audio_end"))
+        utterance.audio = AudioSource(media_path(manifest, row["audio_file"]), start, end)
+    if utterance.audio:
+        side, index = None if channel is None else int(channel), None if track is None else int(track) - 1
+        utterance.audio = utterance.audio._replace(channel=side, track=index)
+
+
+def fill_down(table: Table) -> None:
+    """A spreadsheet's user writes a dialogue's name, its split and its recording on its first row only."""
+    for (before, above), (line, row) in pairwise(table.rows):
+        continues = all(row.get(name, "") in ("", above.get(name)) for name in ("dialogue", "split"))
+        if line.sheet == before.sheet and above.get("dialogue") and continues:
+            shared = ("dialogue", "split", *(["file"] if row.get("start") and not row["dialogue"] else []))
+            row |= {name: row[name] or above[name] for name in shared if name in row}
+
+
+def read_row(manifest: Path, line: Line, row: dict[str, str]) -> Utterance:
     utterance = Utterance(
         row.get("id", ""),
         text=tidy(row.get("text", "")) or None,
@@ -51,24 +83,22 @@ def read_row(manifest: Path, line: int, row: dict[str, str]) -> Utterance:
         raise ValueError(f"it ends ({row['end']}) before it starts ({row['start']})")
     if row.get("split", "").casefold() not in SPLIT_NAMES:
         raise ValueError(f"the split {row['split']!r} is not train, dev or test")
-    channel = number(row["audio_channel"]) if row.get("audio_channel") else None
-    if channel not in (None, 0, 1):
-        raise ValueError("audio_channel must be 0 or 1")
-    if row.get("file"):
-        utterance.use_media(media_path(manifest, row["file"]), None if channel is None else int(channel))
+    attach_media(utterance, manifest, row)
     return utterance
 
 
 def read_manifest(manifest: Path, table: Table) -> list[Dialogue]:
     extras = [name for name in table.names if name not in COLUMNS and not is_model_output(name, table)]
     dialogues: dict[object, Dialogue] = {}
+    fill_down(table)
     for line, row in table.rows:
         try:
             utterance = read_row(manifest, line, row)
         except ValueError as error:
             raise FileError(manifest, f"row {line}: {error}") from error
         utterance.extra = {table.names[name]: row[name] for name in extras}
-        split, name = SPLIT_NAMES[row.get("split", "").casefold()], tidy(row.get("dialogue", ""))
+        split = SPLIT_NAMES[row.get("split", "").casefold()] or SPLIT_NAMES.get(line.sheet.casefold())
+        name = tidy(row.get("dialogue", "")) or ("" if utterance.file else line.sheet)
         # Corpora often number their dialogues afresh in each split.
         key = (split, name or utterance.file)
         dialogue = dialogues.setdefault(key, Dialogue(name or (utterance.file or manifest).stem, split=split))

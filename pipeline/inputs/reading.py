@@ -40,6 +40,9 @@ def read_other(path: Path, corpus: Corpus) -> list[Dialogue]:
         return [transcript_alone(path, named_transcript(path), path.stem, corpus)]
     corpus.inputs.add(path)
     table = read_table(path, manifest.COLUMNS | meld.COLUMNS, manifest.NEEDED | {"utterance"})
+    corpus.notes += [
+        f"{path}: the sheet {name!r} lacks the others' header, and is not read." for name in table.unread_sheets
+    ]
     if table.names.keys() >= meld.COLUMNS:
         return meld.read_meld_table(path, table, path.parent, corpus)
     if not table.names.keys() & manifest.NEEDED:
@@ -110,6 +113,6 @@ def read_inputs(inputs: Sequence[Path], transcript: Path | None = None, rttm: Pa
             corpus.fail(error)
         except OSError as error:
             corpus.fail(FileError(path, f"cannot be read ({error.strerror})"))
-    corpus.dialogues = [dialogue for path in paths for dialogue in by_path.get(path, ())]
+    corpus.dialogues = corpus.as_read = [dialogue for path in paths for dialogue in by_path.get(path, ())]
     make_ids_unique(corpus.dialogues)
     return corpus

@@ -5,11 +5,10 @@ import datetime
 import io
 import re
 import warnings
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from zipfile import BadZipFile, ZipFile
 
 from erc_pipeline.core.errors import FileError
@@ -21,13 +20,23 @@ TITLE_ROWS = 30
 # A spreadsheet would run a cell that starts like this, so we write an apostrophe before it.
 FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
-Rows = Iterable[tuple[int, list[str]]]
+MERGED_CELLS = re.compile(rb'mergeCell ref="([A-Z]+)(\d+):[A-Z]+(\d+)"')
+Cells = list[tuple[int, list[str]]]  # rows, with their line numbers
+
+
+class Line(NamedTuple):
+    number: int
+    sheet: str  # empty unless several sheets hold rows
+
+    def __str__(self) -> str:
+        return f"{self.number} of the sheet {self.sheet!r}" if self.sheet else str(self.number)
 
 
 @dataclass(frozen=True)
 class Table:
     names: dict[str, str]  # each column's name as it was written, by its lower-case form
-    rows: list[tuple[int, dict[str, str]]]  # with their line numbers
+    rows: list[tuple[Line, dict[str, str]]]
+    unread_sheets: Sequence[str] = ()
 
 
 def guarded(cell: str) -> str:
@@ -38,7 +47,7 @@ def unguarded(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and FORMULA.match(cell) else cell
 
 
-def cell_text(value: Any) -> str:
+def cell_text(value: object) -> str:
     if isinstance(value, datetime.timedelta):
         return str(value.total_seconds())
     if isinstance(value, float) and value.is_integer():
@@ -46,7 +55,21 @@ def cell_text(value: Any) -> str:
     return "" if value is None else str(value)
 
 
-def sheets(file: Path) -> list[list[tuple[int, list[str]]]]:
+def cells_of(sheet: Any, archive: ZipFile) -> Cells:
+    """A cell that is merged down several rows stands in each. openpyxl's quick reader does not list those."""
+    from openpyxl.utils import column_index_from_string
+
+    sheet.reset_dimensions()  # some writers state a wrong size
+    rows = [list(map(cell_text, row)) for row in sheet.values]
+    for letters, first, last in MERGED_CELLS.findall(archive.read(sheet._worksheet_path)):
+        index, merged = column_index_from_string(letters.decode()) - 1, rows[int(first) - 1 : int(last)]
+        for row in filter(any, merged):
+            row += [""] * (index + 1 - len(row))
+            row[index] = merged[0][index] if index < len(merged[0]) else ""
+    return list(enumerate(rows, 1))
+
+
+def sheets(file: Path) -> dict[str, Cells]:
     from openpyxl import load_workbook
 
     data = io.BytesIO(read_bytes(file, MAX_TABLE_BYTES))
@@ -55,12 +78,7 @@ def sheets(file: Path) -> list[list[tuple[int, list[str]]]]:
             raise FileError(file, f"unpacks to more than the limit of {MAX_TABLE_BYTES // 2**20} MB; split it")
         with warnings.catch_warnings(action="ignore"):
             workbook = load_workbook(data, read_only=True, data_only=True)
-            for sheet in workbook.worksheets:
-                sheet.reset_dimensions()  # some writers state a wrong size
-            return [
-                [(line, list(map(cell_text, row))) for line, row in enumerate(sheet.values, 1)]
-                for sheet in workbook.worksheets
-            ]
+            return {sheet.title: cells_of(sheet, ZipFile(data)) for sheet in workbook.worksheets}
     except (BadZipFile, KeyError, OSError, SyntaxError, ValueError) as error:
         raise FileError(file, "not a readable .xlsx workbook; save it again, or as CSV") from error
 
@@ -85,30 +103,42 @@ def column(name: str) -> str:
     return " ".join(name.split()).casefold()
 
 
-def header_of(rows: Rows, known: Collection[str], needed: Collection[str]) -> tuple[int, int]:
+def header_of(rows: Cells, known: Collection[str], needed: Collection[str]) -> tuple[int, int]:
     """How many known columns the likeliest header has, and its line."""
-    named = [(line, set(map(column, cells))) for line, cells in islice(rows, TITLE_ROWS)]
+    named = [(line, set(map(column, cells))) for line, cells in rows[:TITLE_ROWS]]
     counted = [(len(names.intersection(known)), line) for line, names in named if names.intersection(needed)]
     return max(counted, key=lambda found: found[0], default=(0, 0))
 
 
+def read_workbook(file: Path, known: Collection[str], needed: Collection[str]) -> Table:
+    """The rows of every sheet that has the `needed` columns of the likeliest one."""
+    filled = {title: rows for title, rows in sheets(file).items() if any(any(cells) for _, cells in rows)}
+    likeliest = max(filled.values(), key=lambda rows: header_of(rows, known, needed)[0], default=[])
+    wanted = table_of(file, likeliest, known, needed).names.keys() & needed
+    chosen = [title for title, rows in filled.items() if header_of(rows, wanted, wanted)[0] == len(wanted)]
+    tables = [table_of(file, filled[title], known, needed, title if len(chosen) > 1 else "") for title in chosen]
+    names = {name: written for table in tables for name, written in table.names.items()}
+    rows = [(line, dict.fromkeys(names, "") | row) for table in tables for line, row in table.rows]
+    return Table(names, rows, [title for title in filled if title not in chosen])
+
+
 def read_table(file: Path, known: Collection[str], needed: Collection[str]) -> Table:
-    """The header is the early row that names most `known` columns, and at least one that is `needed`."""
-    rows: Rows
     if file.suffix.lower() == ".xlsx":
-        rows = max(sheets(file), key=lambda sheet: header_of(sheet, known, needed)[0], default=[])
-    else:
-        text = read_text(file, MAX_TABLE_BYTES)
-        top = text[:20_000].split("\n")
+        return read_workbook(file, known, needed)
+    text = read_text(file, MAX_TABLE_BYTES)
+    top = text[:20_000].split("\n")[:TITLE_ROWS]
 
-        def fit(delimiter: str) -> tuple[int, int]:
-            lines = [
-                next(csv.reader([row], delimiter=delimiter, skipinitialspace=True), []) for row in top[:TITLE_ROWS]
-            ]
-            count, line = header_of(enumerate(lines), known, needed)
-            return count, len(lines[line])
+    def fit(delimiter: str) -> tuple[int, int]:
+        lines = [next(csv.reader([row], delimiter=delimiter, skipinitialspace=True), []) for row in top]
+        count, line = header_of(list(enumerate(lines)), known, needed)
+        return count, len(lines[line])
 
-        rows = list(delimited(file, text, max("\t,;|" if file.suffix.lower() == ".tsv" else ",;\t|", key=fit)))
+    delimiter = max("\t,;|" if file.suffix.lower() == ".tsv" else ",;\t|", key=fit)
+    return table_of(file, list(delimited(file, text, delimiter)), known, needed)
+
+
+def table_of(file: Path, rows: Cells, known: Collection[str], needed: Collection[str], sheet: str = "") -> Table:
+    """The header is the early row that names most `known` columns, and at least one that is `needed`."""
     count, header_line = header_of(rows, known, needed)
     if not count:
         raise FileError(file, f"no header row names a column {' or '.join(map(repr, sorted(needed)))}; add one")
@@ -117,13 +147,10 @@ def read_table(file: Path, known: Collection[str], needed: Collection[str]) -> T
     if repeated := [name for name in names if name and names.count(name) > 1]:
         raise FileError(file, f"two columns are named {repeated[0]!r}; rename one")
     found = []
-    for line, cells in rows:
-        values = [unguarded(cell.strip()) for cell in cells]
-        if (
-            line > header_line
-            and any(values)
-            and (values[0].casefold() != names[0] or list(map(column, cells)) != names)
-        ):
+    for number, cells in rows:
+        line, values = Line(number, sheet), [unguarded(cell.strip()) for cell in cells]
+        repeats_header = values and values[0].casefold() == names[0] and list(map(column, cells)) == names
+        if number > header_line and any(values) and not repeats_header:
             if any(values[len(names) :]):
                 raise FileError(file, f"row {line} has more cells than the header; put quotation marks around its text")
             values += [""] * (len(names) - len(values))

@@ -18,6 +18,7 @@ from erc_pipeline.model.batch import SPEAKER_SLOTS
 
 FEATURE_FORMATS = {".npz": "npz", ".parquet": "parquet", ".pkl": "pickle", ".pickle": "pickle"}
 LAYOUTS = ("dialoguernn", "cogmen", "corect", "mmgcn", "dialoguernn-meld", "sdt")
+SENTIMENTS = {"neutral": 0, "positive": 1, "negative": 2}  # the last field of the layouts for MELD
 
 
 @dataclass(frozen=True)
@@ -51,10 +52,21 @@ def write_parquet(export: Export, file: Path) -> None:
     pyarrow.parquet.write_table(pyarrow.table(columns, metadata={"erc_pipeline": json.dumps(export.record)}), file)
 
 
+def usual_layout(corpus: Corpus) -> str:
+    many = corpus.kind == "meld" or any(len({row.speaker for row in d.utterances}) > 2 for d in corpus.dialogues)
+    return "mmgcn" if many else "dialoguernn"
+
+
+class PortablePickler(pickle.Pickler):
+    def reducer_override(self, value: object) -> Any:
+        """NumPy 2 names a private module in its pickles, which the NumPy 1 of the papers' code cannot import."""
+        return (np.ndarray, ((0,),), value.__reduce__()[2]) if isinstance(value, np.ndarray) else NotImplemented
+
+
 def pickle_fields(export: Export, layout: str) -> tuple[object, ...]:
     corpus, classes = export.corpus, export.classes
-    one_hot = layout in ("mmgcn", "dialoguernn-meld") or (layout == "sdt" and corpus.kind != "iemocap")
-    fields: dict[str, dict[str, object]] = {name: {} for name in ("ids", "speakers", "labels", "words", *MODALITIES)}
+    one_hot = layout == "dialoguernn-meld" or (layout in ("mmgcn", "sdt") and corpus.kind != "iemocap")
+    fields: dict[str, dict[str, object]] = {}
     row = 0
     for dialogue in corpus.dialogues:
         rows, row = slice(row, row + len(dialogue.utterances)), row + len(dialogue.utterances)
@@ -66,28 +78,31 @@ def pickle_fields(export: Export, layout: str) -> tuple[object, ...]:
             raise ErcError(f"The layout {layout} has two speakers, and {dialogue.id} has more. Use --layout mmgcn.")
         else:
             sexes = [(utterance.speaker or "")[-1:] for utterance in dialogue.utterances]
-            speakers = sexes if set(sexes) <= {"M", "F"} else ["MF"[slot] for slot in slots]
+            speakers = (
+                sexes if set(sexes) <= {"M", "F"} and len(set(sexes)) > max(slots) else ["MF"[slot] for slot in slots]
+            )
         values = {
             "ids": export.columns["id"][rows],
             "speakers": speakers,
             "labels": [classes.get(utterance.emotion or "", -1) for utterance in dialogue.utterances],
+            "sentiment": [SENTIMENTS.get(x.sentiment or "", -1) for x in dialogue.utterances],
             "words": export.columns["words"][rows],
         } | {name: list(export.vectors[name][rows]) for name in MODALITIES}
         for name, value in values.items():
-            fields[name][dialogue.id] = value
+            fields.setdefault(name, {})[dialogue.id] = value
     vectors = ["text"] * (4 if layout == "sdt" else 1) + ["audio"] + ["visual"] * (layout != "dialoguernn-meld")
     train, test = ([d.id for d in corpus.dialogues if (d.split == "test") == wanted] for wanted in (False, True))
     ordered = [fields[name] for name in ("ids", "speakers", "labels", *vectors, "words")]
-    return (*ordered, train, test, *([None] if one_hot else []))
+    return (*ordered, train, test, *([fields["sentiment"]] if one_hot else []))
 
 
 def write_pickle(export: Export, file: Path, layout: str) -> None:
     with file.open("wb") as stream:
-        pickle.dump(pickle_fields(export, layout), stream, protocol=4)
+        PortablePickler(stream, 4).dump(pickle_fields(export, layout))
         # Other code reads the first pickle in a file and stops, so the record can follow it.
         rows = {name: export.columns[name] for name in ("dialogue", "id", "file")}
         times = {name: export.columns[name] for name in ("start", "end")}
-        pickle.dump(export.record | rows | times | {"present": export.present}, stream, protocol=4)
+        PortablePickler(stream, 4).dump(export.record | rows | times | {"present": export.present})
     absent = [f"{count:,} {name}" for name, count in zip(MODALITIES, (~export.present).sum(0), strict=True) if count]
     if absent:
         export.corpus.notes.append(f"This layout has no masks, so missing vectors are zeros: {', '.join(absent)}.")

@@ -1,19 +1,14 @@
 """Nothing of the user's is overwritten."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
+from erc_pipeline.core import ledger
+from erc_pipeline.core.atomic import replacing
 from erc_pipeline.core.errors import FileError
-from erc_pipeline.inputs.tables import TABLE_SUFFIXES, read_table
-
-
-def holds_labels(file: Path) -> bool:
-    try:
-        rows = read_table(file, {"emotion"}, {"emotion"}).rows if file.suffix.lower() in TABLE_SUFFIXES else []
-    except FileError as error:
-        return "no header row" not in error.reason  # a table that we cannot read may well hold some
-    return any(row["emotion"] for _, row in rows)
 
 
 def require_writable(path: Path) -> None:
@@ -22,20 +17,38 @@ def require_writable(path: Path) -> None:
         raise FileError(path, f"cannot be written, since {above} is not a folder that you can write to")
 
 
-def require_safe_file(file: Path, inputs: Collection[Path]) -> None:
-    require_writable(file)
-    if not file.exists():
-        return
-    if not file.is_file():
-        raise FileError(file, "is not an ordinary file; give the name of a file to write")
-    if any(read.exists() and file.samefile(read) for read in inputs):
-        raise FileError(file, "is one of the inputs, and would be overwritten; choose another output")
-    if holds_labels(file):
-        raise FileError(file, "holds a person's labels, which would be overwritten; choose another output")
+@dataclass(frozen=True)
+class Guard:
+    inputs: Collection[Path] = ()  # never replaced, even by force
+    force: bool = False
 
+    def check(self, file: Path) -> None:
+        require_writable(file)
+        if not file.exists():
+            return
+        if not file.is_file():
+            raise FileError(file, "is not an ordinary file; give the name of a file to write")
+        if any(read.exists() and file.samefile(read) for read in self.inputs):
+            raise FileError(file, "is one of the inputs, and would be overwritten; choose another output")
+        if not self.force and file.stat().st_size and ledger.history(file) != "unchanged":
+            raise FileError(
+                file, "is not an unchanged output of erc-pipeline; choose another, or replace it with --force"
+            )
 
-def require_own_folder(folder: Path, *marks: str) -> None:
-    """A folder is ours if it is new, is empty, or holds one of `marks`."""
-    require_writable(folder / marks[0])
-    if folder.exists() and any(folder.iterdir()) and not any((folder / mark).exists() for mark in marks):
-        raise FileError(folder, "holds files that erc-pipeline did not write; choose a new or empty folder")
+    def check_folder(self, folder: Path, *marks: str) -> None:
+        """A folder is ours if it is new, is empty, or holds one of `marks`."""
+        require_writable(folder / marks[0])
+        foreign = folder.exists() and any(folder.iterdir()) and not any((folder / mark).exists() for mark in marks)
+        if foreign and not self.force:
+            raise FileError(folder, "holds files that erc-pipeline did not write; choose a new folder, or give --force")
+
+    @contextmanager
+    def writing(self, file: Path) -> Iterator[Path]:
+        self.check(file)  # again, since a person may have saved it during the run
+        with replacing(file.resolve() if file.is_symlink() else file) as temporary:
+            yield temporary
+        ledger.record(file)
+
+    def write(self, file: Path, data: bytes) -> None:
+        with self.writing(file) as temporary:
+            temporary.write_bytes(data)

@@ -28,6 +28,8 @@ def input_cells(dialogue: LabelledDialogue, utterance: LabelledUtterance, folder
     optional = {
         "split": dialogue.split,
         "audio_channel": utterance.audio_channel,
+        "audio_track": utterance.audio_track,
+        **{name: file_cell(Path(x), folder) if isinstance(x, str) else x for name, x in utterance.media.items()},
         "text_language": None if utterance.language == "en" else utterance.language,
     }
     return {

@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TextIO
+from typing import TextIO
 
 from rich.console import Console
 from rich.text import Text
@@ -16,10 +16,10 @@ from rich.text import Text
 from erc_pipeline.config.options import listed
 from erc_pipeline.core.atomic import replacing, write_atomically
 from erc_pipeline.core.errors import ErcError, FileError
-from erc_pipeline.core.hashing import digest
+from erc_pipeline.core.hashing import digest, file_digest
 from erc_pipeline.core.results import LabelledDialogue, Labels, Result
 from erc_pipeline.outputs import timed
-from erc_pipeline.outputs.guard import require_own_folder, require_safe_file
+from erc_pipeline.outputs.guard import Guard
 from erc_pipeline.outputs.manifest import BYTE_ORDER_MARK, csv_text, manifest_rows, speaker_rows
 from erc_pipeline.outputs.terminal import label_lines
 
@@ -51,7 +51,7 @@ def print_lines(lines: Iterable[str | Text], stream: TextIO) -> None:
         stream.write("".join(f"{str(line).rstrip()}\n" for line in lines))
 
 
-def emit(content: str | Iterable[str | Text], path: Path | None) -> None:
+def emit(content: str | Iterable[str | Text], path: Path | None = None, guard: Guard | None = None) -> None:
     """Text as it is, or the lines of a table, to a file or to standard output."""
     stream: TextIO = io.StringIO() if path else sys.stdout
     if isinstance(content, str):
@@ -59,7 +59,7 @@ def emit(content: str | Iterable[str | Text], path: Path | None) -> None:
     else:
         print_lines(content, stream)
     if path and isinstance(stream, io.StringIO):
-        write_atomically(path, stream.getvalue().encode(errors="replace"))
+        (guard or Guard()).write(path, stream.getvalue().encode(errors="replace"))
 
 
 def file_names(dialogues: Sequence[LabelledDialogue], suffix: str) -> list[str]:
@@ -80,15 +80,20 @@ class Destination:
     labels: Sequence[str] = ()
     blind: bool = False
     playable: bool = False
+    force: bool = False
 
     @staticmethod
     def of(
-        path: Path | None, format: str | None, labels: str | Sequence[str] | None = None, **page: bool
+        path: Path | None,
+        format: str | None,
+        labels: str | Sequence[str] | None = None,
+        force: bool = False,
+        **page: bool,
     ) -> "Destination":
         form = chosen_format(path, format, [*FORMATS, *(["summary"] if format == "summary" else [])])
         if form != "html" and (labels or any(page.values())):
             raise ErcError("--labels, --blind and --playable set up a page. Use them with -o FILE.html.")
-        return Destination(path, form, listed(labels or ()), **page)
+        return Destination(path, form, listed(labels or ()), force=force, **page)
 
     def is_folder(self, dialogues: int) -> bool:
         named_like_one = self.path is not None and (self.path.is_dir() or not self.path.suffix)
@@ -97,30 +102,31 @@ class Destination:
     def check(self, inputs: Collection[Path], dialogues: int) -> None:
         if not self.is_folder(dialogues):
             if self.path:
-                require_safe_file(self.path, inputs)
+                Guard(inputs, self.force).check(self.path)
         elif self.path is None or self.path.suffix.lower() == FILE_EACH[self.format].lower():
             raise ErcError(
                 f"There are {dialogues} dialogues, and each gets a file. Use --format {self.format} -o FOLDER."
             )
         else:
-            require_own_folder(self.path, FOLDER_MARK)
+            Guard(inputs, self.force).check_folder(self.path, FOLDER_MARK)
 
     def write(self, result: Labels) -> None:
         self.check(result.inputs, len(result.dialogues))
+        guard = Guard(result.inputs, self.force)
         try:
             if self.format not in FILE_EACH:
-                emit(self.whole(result), self.path)
+                emit(self.whole(result), self.path, guard)
             elif self.path and self.is_folder(len(result.dialogues)):
-                self.write_folder(result, self.path)
+                self.write_folder(result, self.path, guard)
             else:
                 for dialogue in result.dialogues:
-                    emit(self.single(result, dialogue, self.path.parent if self.path else Path()), self.path)
+                    emit(self.single(result, dialogue, self.path.parent if self.path else Path()), self.path, guard)
         except BrokenPipeError:
             raise
         except OSError as error:
             raise FileError(self.path or "standard output", f"cannot be written ({error.strerror})") from error
 
-    def whole(self, result: Labels) -> Any:
+    def whole(self, result: Labels) -> str | Iterable[str | Text]:
         if self.format == "json":
             return json_text(result)
         if self.format == "table":
@@ -135,33 +141,32 @@ class Destination:
         if self.format == "html":
             from erc_pipeline.outputs.pages import report_page
 
-            files = {row.file for row in dialogue.utterances if row.file and self.playable}
-            copies = {file: playable_copy(file, folder) for file in files}
+            tracks = {row.file: row.audio_track for row in dialogue.utterances if row.file and self.playable}
+            copies = {file: playable_copy(file, track, folder) for file, track in tracks.items()}
             return report_page(result, dialogue, folder, self.labels, self.blind, copies)
         with tempfile.TemporaryDirectory() as scratch:  # these libraries write only to a path
             file = Path(scratch, "tiers")
             (timed.write_eaf if self.format == "eaf" else timed.write_textgrid)(dialogue, file)
             return file.read_text("utf-8")
 
-    def write_folder(self, result: Labels, folder: Path) -> None:
+    def write_folder(self, result: Labels, folder: Path, guard: Guard) -> None:
         names = file_names(result.dialogues, FILE_EACH[self.format])
-        for name in names:
-            require_safe_file(folder / name, result.inputs)
-        write_atomically(folder / FOLDER_MARK, b"erc-pipeline wrote this folder, and may write over its files.\n")
+        for name in [*names, *(["index.html"] if self.format == "html" else [])]:
+            guard.check(folder / name)
+        write_atomically(folder / FOLDER_MARK, b"erc-pipeline wrote this folder.\n")
         for dialogue, name in zip(result.dialogues, names, strict=True):
-            emit(self.single(result, dialogue, folder), folder / name)
+            emit(self.single(result, dialogue, folder), folder / name, guard)
         if self.format == "html":
             from erc_pipeline.outputs.pages import index_page
 
-            emit(index_page(result, names, self.blind), folder / "index.html")
+            emit(index_page(result, names, self.blind), folder / "index.html", guard)
 
 
-def playable_copy(file: Path, folder: Path) -> Path:
-    from erc_pipeline.core.hashing import file_digest
+def playable_copy(file: Path, track: int | None, folder: Path) -> Path:
     from erc_pipeline.extractors.media.playable import write_playable
 
-    copy = folder / f"{file.stem}.{file_digest(file)[:8]}.playable.mp4"
+    copy = folder / f"{file.stem}.{file_digest(file)[:8]}{f'-track{track}' if track else ''}.playable.mp4"
     if not copy.exists():
         with replacing(copy) as temporary:
-            write_playable(file, temporary)
+            write_playable(file, temporary, track and track - 1)
     return copy

@@ -20,7 +20,7 @@ from erc_pipeline.stages.base import VectorResult, attach
 from erc_pipeline.stages.given import given_vectors
 from erc_pipeline.stages.labels import LabelsStage
 from erc_pipeline.stages.language import LanguageStage
-from erc_pipeline.stages.media import AudioStage, VisualStage
+from erc_pipeline.stages.media import AudioStage, VisualStage, require_face_detector
 from erc_pipeline.stages.probe import Media, ProbeStage, apply_media
 from erc_pipeline.stages.speakers import SpeakersStage, VoicesStage, name_speakers, to_diarize
 from erc_pipeline.stages.speech import (
@@ -38,9 +38,10 @@ from erc_pipeline.stages.utterances import make_utterances
 def find_utterances(run: Run, corpus: Corpus, options: Options, preset: Preset, every_file: bool = False) -> Media:
     """Give every dialogue its utterances, with their words, times and speakers."""
     track, recogniser = options.track, Recogniser.named(options.whisper, language_code(options.language))
-    media = run(ProbeStage(every_file, twins=every_file or list(preset.extractors) != ["text"]), corpus)
+    media = run(ProbeStage(track, every_file, twins=every_file or list(preset.extractors) != ["text"]), corpus)
     apply_media(corpus, media)
     corpus.use_track(track)
+    require_face_detector(corpus, media, preset)
     calls = run(ChannelStage(track), corpus)
     streams = untranscribed(corpus, calls, track, rows="text" in preset.extractors)
     speech = run(SpeechStage(), streams)

@@ -20,8 +20,12 @@ Media = dict[Path, "MediaInfo"]
 class ProbeStage(Stage[Corpus, Path, Media]):
     name: ClassVar[str] = "probe"
     decodes: ClassVar[bool] = True
+    track: int | None
     every_file: bool  # otherwise a clip is first opened when its vectors are made
     twins: bool  # open the clips that a corpus has to choose between
+
+    def settings(self) -> object:
+        return self.track
 
     def units(self, corpus: Corpus) -> Iterator[Unit[Path]]:
         wanted = {recording.file: recording.cues is None for _, recording in corpus.recordings()}
@@ -35,7 +39,7 @@ class ProbeStage(Stage[Corpus, Path, Media]):
     def prepare(self, payloads: Sequence[tuple[Path, bool]]) -> list["MediaInfo"]:
         from erc_pipeline.extractors.media.probing import probe
 
-        return [probe(*payload) for payload in payloads]
+        return [probe(*payload, self.track) for payload in payloads]
 
     def result(self, entries: Iterable[tuple[Path, Entry]]) -> Media:
         return {file: entry.info for file, entry in entries}

@@ -18,28 +18,31 @@ def keep_classes(corpus: Corpus, settings: CorpusSettings, drop: bool) -> None:
         corpus.labels = list(settings.labels)
     if not corpus.labels:
         return
-    kept = {label.casefold() for label in corpus.labels}
-    for dialogue in corpus.dialogues:
-        others = {row for row in dialogue.utterances if row.emotion and row.emotion.casefold() not in kept}
-        if settings.labels or corpus.kind == "iemocap":
-            for row in others:
-                row.emotion = None
-            dialogue.utterances = [row for row in dialogue.utterances if not (drop and row in others)]
-    if drop and (paper := PAPER_COUNTS.get((corpus.kind or "", len(kept)))):
+    kept, others = set(map(meaning, corpus.labels)), Counter[str]()
+    for dialogue in corpus.dialogues if settings.labels or corpus.kind == "iemocap" else ():
+        rows = {row: row.emotion for row in dialogue.utterances if row.emotion and meaning(row.emotion) not in kept}
+        others.update(rows.values())
+        for row in rows:
+            row.emotion = None
+        dialogue.utterances = [row for row in dialogue.utterances if not (drop and row in rows)]
+    if drop and (paper := PAPER_COUNTS.get((corpus.kind or "", len(corpus.labels)))):
         test = sum(len(dialogue.utterances) for dialogue in corpus.dialogues if dialogue.split == "test")
         train = sum(1 for _ in corpus.utterances()) - test
         corpus.notes.append(
             f"Utterances kept: {train:,} to train on and {test:,} to test; "
             f"the paper's Table 1 has {paper[0]:,} and {paper[1]:,}."
         )
+    if others:
+        counts = ", ".join(f"{label} ({count:,})" for label, count in others.most_common())
+        corpus.notes.append(f"Rows with other labels are {'dropped' if drop else 'only context'}: {counts}.")
 
 
 def own_labels(corpus: Corpus) -> list[str]:
-    """The user's labels, each in its commonest case. A corpus's own order comes first."""
+    """The user's labels, each in its commonest spelling. A corpus's own order comes first."""
     counts = Counter(utterance.emotion for utterance in corpus.utterances() if utterance.emotion)
     found: dict[str, str] = {}
     for label in [*corpus.labels, *sorted(counts, key=lambda label: (-counts[label], label.swapcase()))]:
-        found.setdefault(label.casefold(), label)
+        found.setdefault(meaning(label), label)
     return [*corpus.labels, *sorted(label for label in found.values() if label not in corpus.labels)]
 
 

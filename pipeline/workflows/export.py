@@ -10,14 +10,21 @@ import numpy as np
 from erc_pipeline.config.models import Model
 from erc_pipeline.config.presets import Preset
 from erc_pipeline.core import __version__
-from erc_pipeline.core.atomic import replacing
 from erc_pipeline.core.errors import ErcError
 from erc_pipeline.core.records import MODALITIES, Corpus
 from erc_pipeline.core.results import ExportResult, Json
 from erc_pipeline.model.conversations import conversation_of, fit_reductions
 from erc_pipeline.model.reduction import Reduction
-from erc_pipeline.outputs.features import FEATURE_FORMATS, LAYOUTS, Export, write_npz, write_parquet, write_pickle
-from erc_pipeline.outputs.guard import require_safe_file
+from erc_pipeline.outputs.features import (
+    FEATURE_FORMATS,
+    LAYOUTS,
+    Export,
+    usual_layout,
+    write_npz,
+    write_parquet,
+    write_pickle,
+)
+from erc_pipeline.outputs.guard import Guard
 from erc_pipeline.workflows.classes import classes_of, keep_classes, own_labels
 from erc_pipeline.workflows.extract import extract_vectors
 from erc_pipeline.workflows.task import Task
@@ -26,7 +33,9 @@ FORMAT = 1
 LIBRARIES = ("av", "numpy", "opencv-python-headless", "opensmile", "torch", "transformers")
 
 
-def gathered(corpus: Corpus, preset: Preset, reductions: dict[str, Reduction], model: Model | None) -> Export:
+def gathered(
+    corpus: Corpus, labels: list[str], preset: Preset, reductions: dict[str, Reduction], model: Model | None
+) -> Export:
     rows = [(dialogue, row) for dialogue in corpus.dialogues for row in dialogue.utterances]
     sizes = {name: len(vector) for _, row in rows for name, vector in row.vectors.items()}
     present = np.array([[name in row.vectors for name in MODALITIES] for _, row in rows], bool).reshape(-1, 3)
@@ -46,7 +55,6 @@ def gathered(corpus: Corpus, preset: Preset, reductions: dict[str, Reduction], m
         "end": np.array([row.end for _, row in rows], float),
     } | {f"missing_{name}": [row.missing.get(name, "") for _, row in rows] for name in MODALITIES}
     used = {name: extractor.pinned() for name, extractor in preset.extractors.items() if name in sizes}
-    labels = own_labels(corpus)
     record: Json = {
         "format": FORMAT,
         "versions": {"erc-pipeline": __version__} | {name: version(name) for name in LIBRARIES},
@@ -61,41 +69,38 @@ def gathered(corpus: Corpus, preset: Preset, reductions: dict[str, Reduction], m
         },
         "masks": {name: dict(Counter(filter(None, columns[f"missing_{name}"]))) for name in MODALITIES},
         "labels": labels,
+        "corpus": corpus.kind,
     }
     return Export(corpus, columns, vectors, present, classes_of(corpus, labels), record)
 
 
-def export(task: Task, model: Model | None, file: Path, form: str | None, layout: str | None) -> ExportResult:
+def export(
+    task: Task, model: Model | None, file: Path, form: str | None, layout: str | None, force: bool
+) -> ExportResult:
     corpus, form = task.corpus, form or FEATURE_FORMATS.get(file.suffix.lower())
     if form not in FEATURE_FORMATS.values():
         raise ErcError("Give --format npz, parquet or pickle, or an output with one of those extensions.")
     if layout not in (None, *LAYOUTS):
         raise ErcError(f"There is no layout {layout!r}. Choose from {', '.join(LAYOUTS)}.")
-    require_safe_file(file, corpus.files())
-    preset = task.preset(model)
-    keep_classes(corpus, preset.sections.corpus, preset.sections.corpus.drop_other_labels or form == "pickle")
-    extract_vectors(task, preset)
+    guard, preset = Guard(corpus.files(), force), task.preset(model)
+    guard.check(file)
+    # Classes, components and layout are those of the whole corpus, so that its shards fit together.
+    whole = task.only(corpus.as_read).corpus
+    keep_classes(whole, preset.sections.corpus, preset.sections.corpus.drop_other_labels or form == "pickle")
+    sizes = {} if model else {name: size for name, size in preset.reduce_to.items() if size}
+    train = [dialogue for dialogue in whole.dialogues if sizes and dialogue.split in ("train", None)]
+    extract_vectors(task.only(dict.fromkeys([*corpus.dialogues, *train])), preset)
     corpus.dialogues = [dialogue for dialogue in corpus.dialogues if dialogue.utterances]
     if not corpus.dialogues:
         raise ErcError("There are no utterances to export.")
-    if model:
-        reductions = model.checkpoint.reductions
-    else:
-        wanted = preset.keeping([name for name, choice in preset.choices.items() if choice.reduce_to])
-        train = task.only(dialogue for dialogue in corpus.dialogues if dialogue.split in ("train", None))
-        reductions = fit_reductions(train.corpus.utterances(), wanted.reduce_to)
-        for name in (name for name in wanted.extractors if name not in reductions):
-            if any(name in row.vectors for row in corpus.utterances()):
-                corpus.notes.append(
-                    f"The training split has no {name} to fit a reduction to, so those vectors are whole."
-                )
-    found = gathered(corpus, preset, reductions, model)
-    with replacing(file) as temporary:
+    reductions = model.checkpoint.reductions if model else fit_reductions(task.only(train).corpus.utterances(), sizes)
+    for name in sizes.keys() - reductions.keys():
+        if any(name in row.vectors for row in corpus.utterances()):
+            corpus.notes.append(f"The training split has no {name} to fit a reduction to, so those vectors are whole.")
+    found = gathered(corpus, own_labels(whole), preset, reductions, model)
+    with guard.writing(file) as temporary:
         if form == "pickle":
-            two = (
-                all(len({row.speaker for row in d.utterances}) <= 2 for d in corpus.dialogues) and corpus.kind != "meld"
-            )
-            write_pickle(found, temporary, layout or ("dialoguernn" if two else "mmgcn"))
+            write_pickle(found, temporary, layout or usual_layout(whole))
         else:
             (write_npz if form == "npz" else write_parquet)(found, temporary)
     return ExportResult(

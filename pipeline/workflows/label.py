@@ -26,7 +26,10 @@ class LabelResult(Labels):
         return pandas.DataFrame(rows, columns=columns)
 
     def save(self, path: str | Path, format: str | None = None, **options: Any) -> None:
-        """Write the labels as `label -o` does. `labels=`, `blind=` and `playable=` set up a page."""
+        """Write the labels as `label -o` does. `labels=`, `blind=` and `playable=` set up a page.
+
+        `force=True` replaces a file that would be refused.
+        """
         Destination.of(Path(path), format, **options).write(self)
 
     def _repr_html_(self) -> str:

@@ -10,19 +10,16 @@ from erc_pipeline.core.results import Json, TrainResult
 from erc_pipeline.model.checkpoint import WORK_FOLDER
 from erc_pipeline.workflows.task import Task
 from erc_pipeline.workflows.training.dataset import Dataset, prepare
+from erc_pipeline.workflows.training.fine_tune import fine_tune
 from erc_pipeline.workflows.training.fusion import Trained, save_model, train_fusion
 from erc_pipeline.workflows.training.plan import Plan, plan_training
 from erc_pipeline.workflows.training.splits import folds_of, labelled
 
 
 def fitted(task: Task, plan: Plan, dataset: Dataset) -> Trained:
-    if not plan.start:
-        return train_fusion(task.run, plan, dataset)
-    weights, same = plan.start.checkpoint.group("network"), plan.labels == plan.start.checkpoint.card.labels
-    kept = {name: x for name, x in weights.items() if same or not name.startswith(("output.", "shortcuts."))}
-    trained = train_fusion(task.run, plan, dataset, kept)
-    trained.card.language = plan.start.checkpoint.card.language
-    return trained
+    return (
+        fine_tune(task, plan, plan.start.checkpoint, dataset) if plan.start else train_fusion(task.run, plan, dataset)
+    )
 
 
 def cross_validate(task: Task, plan: Plan, count: int) -> Iterator[Json]:

@@ -80,7 +80,7 @@ def test_nothing_of_the_users_is_overwritten(pipeline, sample, tmp_path):
     for path, form, cause in [
         (sample.with_suffix(".srt"), None, "one of the inputs"),
         (tmp_path / "link.json", None, "one of the inputs"),
-        (checked, None, "a person's labels"),
+        (checked, None, "not an unchanged output"),
         (tmp_path, "srt", "did not write"),
     ]:
         with pytest.raises(ErcError, match=cause):

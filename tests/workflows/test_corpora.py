@@ -73,7 +73,7 @@ def test_iemocap_goes_through_extract_train_and_evaluate_with_the_papers_extract
     assert json.loads(table.schema.metadata[b"erc_pipeline"])["format"] == 1
 
 
-@pytest.mark.parametrize(("layout", "fields"), list(zip(LAYOUTS, (9, 9, 9, 10, 9, 12), strict=True)))
+@pytest.mark.parametrize(("layout", "fields"), list(zip(LAYOUTS, (9, 9, 9, 9, 9, 12), strict=True)))
 def test_each_pickle_layout_reads_back(pipeline, iemocap, tmp_path, layout, fields):
     pipeline.export(iemocap, preset="light", layout=layout, output=tmp_path / "a.pkl")
     loaded = pickle.loads((tmp_path / "a.pkl").read_bytes())

@@ -6,17 +6,13 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from platformdirs import user_cache_path
 from safetensors import SafetensorError
 
 from erc_pipeline.core.errors import ErcError
+from erc_pipeline.core.ledger import user_folder
 from erc_pipeline.core.networks.conversion import ONNX_FILE, Blueprint, Network, converted, export, in_onnx, in_torch
 
 Loaded = TypeVar("Loaded")
-
-
-def user_folder() -> Path:
-    return user_cache_path("erc-pipeline", appauthor=False)
 
 
 class Runtime:

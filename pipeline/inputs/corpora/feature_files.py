@@ -8,6 +8,7 @@ import numpy as np
 
 from erc_pipeline.core.errors import FileError
 from erc_pipeline.core.records import Corpus, Dialogue, Utterance
+from erc_pipeline.core.results import Json
 from erc_pipeline.core.text_files import tidy
 from erc_pipeline.inputs.corpora import iemocap, meld
 
@@ -28,7 +29,7 @@ class ArraysOnly(pickle.Unpickler):
         raise pickle.UnpicklingError(f"it asks for {module}.{name}, and only arrays and plain containers are read")
 
 
-def dialogues_of(fields: Any, file: Path, corpus: Corpus) -> list[Dialogue]:
+def dialogues_of(fields: Any, record: Json, file: Path, corpus: Corpus) -> list[Dialogue]:
     """The families differ in how many vector fields lie between the labels and the sentences."""
     ids, speakers, labels = fields[:3]
     first_split = next(index for index in range(3, len(fields)) if not isinstance(fields[index], dict))
@@ -41,8 +42,8 @@ def dialogues_of(fields: Any, file: Path, corpus: Corpus) -> list[Dialogue]:
     by_sex = all(isinstance(row, str) for key in speakers for row in speakers[key])
     highest = max(int(label) for key in labels for label in labels[key])
     names = iemocap.LABELS[: 4 if highest < 4 else 6] if by_sex else meld.LABELS
-    corpus.labels = names if highest < len(names) else list(map(str, range(highest + 1)))
-    corpus.kind = "iemocap" if by_sex else "meld"
+    corpus.labels = record.get("labels") or (names if highest < len(names) else list(map(str, range(highest + 1))))
+    corpus.kind = record.get("corpus") if record else "iemocap" if by_sex else "meld"
     dialogues = []
     for split, keys in (("train", set(train)), ("test", set(test))):
         for key in (key for key in ids if key in keys):
@@ -64,6 +65,8 @@ def read_feature_file(file: Path, corpus: Corpus) -> list[Dialogue]:
     corpus.inputs.add(file)
     try:
         with file.open("rb") as stream:
-            return dialogues_of(ArraysOnly(stream, encoding="latin1").load(), file, corpus)
+            fields = ArraysOnly(stream, encoding="latin1").load()
+            record = ArraysOnly(stream).load() if stream.peek(1)[:1] == pickle.PROTO else {}  # in our own exports
+            return dialogues_of(fields, record, file, corpus)
     except Exception as error:  # a damaged pickle can raise nearly anything
         raise FileError(file, f"not a feature file in a known layout ({error or type(error).__name__})") from error

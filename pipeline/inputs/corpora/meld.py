@@ -68,7 +68,7 @@ def read_meld_table(file: Path, table: Table, root: Path, corpus: Corpus) -> lis
             attach_clip(utterance, row, clips)
         except ValueError as error:
             raise FileError(file, f"row {line}: {error}") from error
-        utterance.place = f"{file}, row {line}"
+        utterance.place, utterance.sentiment = f"{file}, row {line}", row.get("sentiment", "").casefold()
         numbered.setdefault(dialogue, []).append((position, utterance))
     corpus.labels, corpus.kind = LABELS, "meld"
     corpus.inputs.add(file)

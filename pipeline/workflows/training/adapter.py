@@ -34,7 +34,7 @@ def examples_of(dialogues: Sequence[Dialogue], text: DialogueText, classes: Mapp
 def with_adapters(run: Run, plan: Plan, splits: Sequence[Sequence[Dialogue]], classes: Mapping[str, int]) -> Preset:
     """The preset, with adapters that are fitted to the training split and selected on dev, if it asks for any."""
     text, settings = plan.preset.extractors.get("text"), plan.preset.sections.adapter
-    if plan.start or not settings or not isinstance(text, DialogueText):
+    if not settings or not isinstance(text, DialogueText):
         return plan.preset
     train, dev = (examples_of(split, text, classes) for split in splits)
     if not train or not dev:

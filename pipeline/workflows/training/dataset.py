@@ -57,7 +57,7 @@ class Dataset:
 
 def flattened_copies(dialogues: Sequence[Dialogue], plan: Plan) -> Iterator[Dialogue]:
     text, rng = plan.preset.extractors.get("text"), random.Random(plan.seed)
-    if plan.start or not isinstance(text, TextExtractor):
+    if not isinstance(text, TextExtractor):
         return
     for dialogue in rng.sample(dialogues, round(plan.preset.sections.training.flattened * len(dialogues))):
         for turns, (span, _) in text_windows(dialogue, text):

@@ -19,7 +19,7 @@ from erc_pipeline.core.windows import UNLABELLED
 from erc_pipeline.dag.runner import Run
 from erc_pipeline.model.batch import Conversation
 from erc_pipeline.model.calibration import calibration
-from erc_pipeline.model.checkpoint import ADAPTER, Card, save_checkpoint
+from erc_pipeline.model.checkpoint import ADAPTER, DETECTOR, Card, save_checkpoint
 from erc_pipeline.model.metrics import summary
 from erc_pipeline.model.mtg_erc import MtgErc, new_network
 from erc_pipeline.model.prediction import probabilities
@@ -112,5 +112,9 @@ def save_model(run: Run, folder: Path, trained: Trained, dataset: Dataset, start
     groups = {"network": {name: x.cpu().numpy() for name, x in trained.network.state_dict().items()}, "seen": seen}
     for modality, reduction in dataset.reductions.items():
         groups[f"reduction/{modality}"] = {name: x for name, x in vars(reduction).items() if x is not None}
-    adapter = getattr(dataset.preset.extractors["text"], "adapter", None) if "text" in dataset.dims else None
-    save_checkpoint(folder, trained.card, groups, {ADAPTER: adapter} if adapter else {})
+    extractors, extras = dataset.preset.keeping(dataset.dims).extractors, {}
+    if adapter := getattr(extractors.get("text"), "adapter", None):
+        extras[ADAPTER] = adapter
+    if detector := getattr(extractors.get("visual"), "detector_weights", None):
+        extras[DETECTOR], trained.card.preset["visual"]["detector_weights"] = detector, DETECTOR
+    save_checkpoint(folder, trained.card, groups, extras)

@@ -27,9 +27,12 @@ def plan_training(task: Task, seed: int, epochs: int | None, work: Path, start: 
     preset = task.preset(start)
     training, adapter, rules = preset.sections.training, preset.sections.adapter, preset.sections.corpus
     training = training.model_copy(update={"epochs": epochs or training.epochs})
-    preset = preset.having(
-        training=training, adapter=adapter if start or not adapter else adapter.within(training.epochs)
-    )
+    if start:  # its adapter has not seen these rows, and a fine-tune goes into the shortcuts
+        training = training.model_copy(update={"text_noise": 0.0, "flattened": 0.0})
+        preset = preset.having(model=start.checkpoint.card.settings.model_copy(update={"shortcuts": True}))
+    elif adapter:
+        preset = preset.having(adapter=adapter.within(training.epochs))
+    preset = preset.having(training=training)
     keep_classes(task.corpus, rules, rules.drop_other_labels)
     if not labelled(task.corpus.dialogues):
         raise ErcError("There is nothing to train on: no row has an `emotion`. Fill in that column of a manifest.")

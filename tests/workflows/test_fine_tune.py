@@ -1,0 +1,107 @@
+"""`train --init` learns what the labels show, and otherwise does no harm."""
+
+import json
+
+import pandas as pd
+import pytest
+from conftest import SAMPLE, assert_same_labels, write
+from corpora import corpus
+from media import CUES
+
+THINGS = ["train", "letter", "doctor", "parcel", "bus", "plumber", "bill", "taxi", "teacher", "ferry"]
+
+
+def sample_manifest(file, labels):
+    rows = [(SAMPLE, *cue[:4], label) for cue, label in zip(CUES, labels, strict=True)]
+    pd.DataFrame(rows, columns=["file", "start", "end", "speaker", "text", "emotion"]).to_csv(file, index=False)
+    return file
+
+
+@pytest.fixture
+def trainer(pipeline):
+    yield pipeline
+    pipeline._trained = None
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ["neutral", "surprise", "joy", "joy", "sadness", "neutral"],
+        ["joy", "joy", "surprise", "Happy", "SAD", "anger"],
+    ],
+    ids=["agreeing", "disagreeing, in other spellings"],
+)
+def test_a_few_labels_leave_the_models_answers_as_they_were(trainer, labelled_sample, labels, tmp_path):
+    result = trainer.train(sample_manifest(tmp_path / "m.csv", labels), init="default", output=tmp_path / "model")
+    assert result.labels == labelled_sample.labels
+    assert_same_labels(trainer.label(SAMPLE), labelled_sample)
+    assert "unchanged" in result.notes[-1]
+
+
+def test_a_habit_that_many_labels_show_is_learnt(trainer, tmp_path):
+    def lines(things, times):
+        said = [(f"The {thing} comes at {time}.", "fear") for thing in things for time in times]
+        said += [(f"I love this {thing} so much!", "joy") for thing in things]
+        rows = [f"{number},{text},{label}" for number, (text, label) in enumerate(said)]
+        return "\n".join(["dialogue,text,emotion", *rows])
+
+    other = write(tmp_path / "other.csv", lines(["coach", "nurse"], ["six", "ten"]))
+    assert trainer.evaluate(other).per_class["fear"]["recall"] == 0
+    trainer.train(
+        write(tmp_path / "m.csv", lines(THINGS, ["noon", "five", "two"])), init="default", output=tmp_path / "m"
+    )
+    assert trainer.evaluate(other).accuracy == 1
+
+
+@pytest.mark.parametrize("labelled", ["20 rows", "60 rows", "only the errors"])
+def test_true_labels_do_not_make_the_shipped_model_worse(trainer, data, tmp_path, labelled):
+    table = pd.read_csv(data / "meld/dev_sent_emo.csv").rename(columns={"Dialogue_ID": "dialogue", "Utterance": "text"})
+    table = table[["dialogue", "Speaker", "text", "Emotion"]]
+    mine, others = table[table.dialogue < 12], table[table.dialogue.between(12, 30)]
+    others.to_csv(tmp_path / "others.csv", index=False)
+    mine.to_csv(tmp_path / "mine.csv", index=False)
+    wrong = mine.Emotion != [row.emotion for row in trainer.label(tmp_path / "mine.csv").utterances]
+    kept = mine.Emotion[wrong] if labelled == "only the errors" else mine.Emotion.head(int(labelled[:2]))
+    mine.assign(Emotion=kept).to_csv(tmp_path / "mine.csv", index=False)
+    before = trainer.evaluate(tmp_path / "others.csv", split="all")
+    trainer.train(tmp_path / "mine.csv", init="default", output=tmp_path / "model")
+    after = trainer.evaluate(tmp_path / "others.csv", split="all")
+    assert after.weighted_f1 > before.weighted_f1 - 0.01
+    assert after.calibration_error < before.calibration_error + 0.02
+
+
+def test_a_large_corpus_trains_the_whole_network_and_a_seen_one_changes_nothing(trainer, tmp_path):
+    first = corpus(tmp_path / "first.csv")
+    start = trainer.train(first, preset="light", epochs=2, output=tmp_path / "start").folder
+    assert "trained on" in trainer.train(first, init=start, output=tmp_path / "again").notes[0]
+    assert_same_labels(trainer.label(first), trainer.label(first, model=start))
+    # Only the turn before tells these labels, and a linear correction cannot see it.
+    second = corpus(tmp_path / "second.csv", dialogues=250, previous=True, seed=1)
+    write(second, second.read_text().replace(",test", ",dev"))
+    assert len(trainer.train(second, init=start, epochs=6, output=tmp_path / "model").history) == 6
+    assert trainer.evaluate(second, split="dev").accuracy > 0.8
+
+
+def test_spellings_of_one_emotion_are_one_class(trainer, tmp_path):
+    file = write(tmp_path / "m.csv", "text,emotion\nYay.,joy\nGreat.,Happy\nHm.,bored\nGood.,joy\nOh.,bored\n")
+    assert trainer.train(file, preset="light", epochs=1, output=tmp_path / "model").labels == ["bored", "joy"]
+
+
+def test_a_presets_classes_take_every_spelling(trainer, tmp_path):
+    rows = [f"{n // 4},Line {n}.,{['angry', 'happy', 'sad', 'neutral', 'smug'][n % 5]}" for n in range(20)]
+    file = write(tmp_path / "m.csv", "\n".join(["dialogue,text,emotion", *rows]))
+    rules = 'based_on = "light"\n[corpus]\nlabels = ["hap", "sad", "neu", "ang"]\ndrop_other_labels = true'
+    trainer.train(file, preset=write(tmp_path / "p.toml", rules), epochs=1, output=tmp_path / "model")
+    result = trainer.evaluate(file, split="all")
+    assert [scores["support"] for scores in result.per_class.values()] == [4] * 4
+    assert "dropped: smug (4)" in result.notes[0]
+
+
+def test_a_checkpoint_records_the_settings_that_were_used(trainer, tmp_path):
+    preset = write(tmp_path / "p.toml", 'based_on = "light"\n[training]\ntext_noise = 1\nflattened = 0.5')
+    noisy = trainer.train(corpus(tmp_path / "m.csv"), preset=preset, epochs=2, output=tmp_path / "noisy")
+    used = json.loads((noisy.folder / "checkpoint.json").read_text())["preset"]["training"]
+    assert (used["epochs"], used["text_noise"], used["flattened"]) == (2, 1, 0.5)
+    assert (
+        trainer.train(tmp_path / "m.csv", preset="light", epochs=2, output=tmp_path / "plain").history != noisy.history
+    )
