@@ -17,6 +17,7 @@ from pydantic import Field
 from erc_pipeline.core.hashing import file_digest, library_version, with_versions
 from erc_pipeline.core.networks.runtime import Runtime
 from erc_pipeline.core.records import Vectors
+from erc_pipeline.core.results import Json
 from erc_pipeline.core.settings import Settings
 
 if TYPE_CHECKING:
@@ -50,7 +51,7 @@ class Extractor(Settings):
         """It was pinned to weights that this release no longer has."""
         return False
 
-    def key_settings(self) -> dict[str, Any]:
+    def key_settings(self) -> Json:
         return self.model_dump(mode="json")
 
     def versions(self) -> dict[str, object]:
@@ -111,7 +112,7 @@ class VisualExtractor(Extractor):
     frames_per_second: float = Field(default=4.0, gt=0, le=60)
     detector_weights: Path | None = None  # a YuNet ONNX file, for OpenCV to run
 
-    def key_settings(self) -> dict[str, Any]:
+    def key_settings(self) -> Json:
         """YuNet's builds differ a little, so the key says which one found the faces."""
         built_in = "yuface" if find_spec("yuface") else "opencv"
         detector = file_digest(self.detector_weights) if self.detector_weights else built_in

@@ -10,6 +10,7 @@ from typing import Any, ClassVar, Self
 
 from erc_pipeline.core.errors import ErcError
 from erc_pipeline.core.hashing import folder_digest
+from erc_pipeline.core.results import Json
 from erc_pipeline.extractors.base import Extractor
 
 log = logging.getLogger("erc_pipeline")
@@ -80,8 +81,8 @@ def yunet_weights(weights: Path | None) -> Path:
         ) from error
 
 
-def settings_of(folder: Path) -> dict[str, Any]:
-    config: dict[str, Any] = json.loads((folder / "config.json").read_bytes())
+def settings_of(folder: Path) -> Json:
+    config: Json = json.loads((folder / "config.json").read_bytes())
     return config
 
 

@@ -14,6 +14,9 @@ if TYPE_CHECKING:
 
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+# oneDNN, and torch around it, each keep 1,024 kernels, and every length of utterance makes new ones.
+os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "128")
+os.environ.setdefault("LRU_CACHE_CAPACITY", "128")
 
 __all__ = ["ErcError", "LabelResult", "LabelledUtterance", "Pipeline", "__version__"]
 _HOMES = {

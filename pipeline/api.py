@@ -77,7 +77,7 @@ class Pipeline:
         """Give each utterance an emotion. The destinations in `to` are checked first, and written at the end."""
         with self._task(inputs, options) as task:
             for destination in to:
-                destination.check(task.corpus.files(), len(task.corpus.dialogues))
+                destination.check(self.cache.folder, task.corpus.files(), len(task.corpus.dialogues))
             result = label(task, self._model(task))
         for destination in to:
             destination.write(result)
@@ -117,7 +117,7 @@ class Pipeline:
         After it, `label` and `evaluate` use the new model unless they are given another.
         """
         with self._task(inputs, options) as task:
-            Guard(force=force).check_folder(Path(output), CARD, WORK_FOLDER)
+            Guard(self.cache.folder, force=force).check_folder(Path(output), CARD, WORK_FOLDER)
             start = load_model(init, task.options.preset) if init else None
             from erc_pipeline.workflows.train import train
 

@@ -1,4 +1,4 @@
-"""The acted corpora that the recipes share, and which of their actors no shipped weight may hear."""
+"""The acted corpora that the recipes share, and which of their actors no shipped weight may be trained on."""
 
 from pathlib import Path
 

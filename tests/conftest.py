@@ -21,7 +21,7 @@ settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
 
 @pytest.fixture(scope="session", autouse=True)
 def shared_cache(tmp_path_factory):
-    """No test touches the user's own cache."""
+    """No test's vectors go to the user's own cache."""
     folder = tmp_path_factory.mktemp("cache")
     os.environ["ERC_PIPELINE_CACHE"] = str(folder)
     return folder

@@ -56,6 +56,13 @@ def test_the_commands_and_programs_run(pipeline, meld, iemocap, tmp_path, monkey
     assert (tmp_path / "report.html").exists()
 
 
+def test_the_architecture_page_names_real_files_and_its_tour_names_each_once():
+    page = (ROOT / "docs/architecture.md").read_text("utf-8")
+    assert all((ROOT / name).exists() for name in re.findall(r"`((?:pipeline|extractors|model)/[\w/.]*)`", page))
+    tour = re.findall(r"^\| `(\S+\.py)`", page.partition("## From ")[2], re.M)
+    assert len(tour) == len(set(tour)) > 40
+
+
 def test_links_lead_somewhere():
     for page in [*PAGES, ROOT / "THIRD_PARTY.md"]:
         for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):

@@ -5,7 +5,7 @@ import math
 import os
 import warnings
 from functools import cache
-from typing import Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import PositiveInt
@@ -18,6 +18,9 @@ from erc_pipeline.core.records import Vectors
 from erc_pipeline.extractors.base import RATE, AudioExtractor, Samples
 from erc_pipeline.extractors.hub import Pretrained, settings_of
 from erc_pipeline.extractors.media.levels import frame_levels
+
+if TYPE_CHECKING:
+    from torch import nn
 
 LONGEST_PIECE = 30 * RATE
 HALF_WEIGHT_LEVEL = 0.03  # a frame this loud counts half, so that pauses count little
@@ -71,7 +74,7 @@ class WhisperLayers(Pretrained, AudioExtractor):
         if max(self.layers) > config["encoder_layers"]:
             raise ErcError(f"{self.model} has {config['encoder_layers']} layers, so it has no {max(self.layers)}.")
 
-        def build() -> Any:
+        def build() -> "nn.Module":
             from erc_pipeline.extractors.audio.whisper_encoder import EarlyEncoder
 
             return EarlyEncoder(folder, self.layers)

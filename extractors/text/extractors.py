@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from pydantic import Field
@@ -16,6 +16,9 @@ from erc_pipeline.core.records import Vectors
 from erc_pipeline.extractors.base import TextExtractor, Turn
 from erc_pipeline.extractors.hub import NO_CODE, Pretrained, quiet_transformers
 from erc_pipeline.extractors.text.tokens import DialogueTokenizer, require_vocabulary
+
+if TYPE_CHECKING:
+    from torch import nn
 
 
 class PretrainedText(Pretrained, TextExtractor):
@@ -34,7 +37,7 @@ def embed_turns(
 ) -> list[Vectors]:
     """A turn's vector is the mean of its tokens in the encoder's last layer."""
 
-    def build() -> Any:
+    def build() -> "nn.Module":
         from erc_pipeline.extractors.text.encoder import TextEncoder
 
         return TextEncoder(extractor.folder(), adapters)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from erc_pipeline.core.errors import FileError
+from erc_pipeline.core.errors import ErcError
 from erc_pipeline.core.windows import batches
 from erc_pipeline.extractors.base import Turn
 from erc_pipeline.extractors.hub import quiet_transformers, settings_of
@@ -76,4 +76,4 @@ class DialogueTokenizer:
 def require_vocabulary(size: int, folder: Path) -> None:
     """With no tokenizer files, transformers makes one of special tokens alone, and every text gets the same vector."""
     if size < 10:
-        raise FileError(folder, "has no tokenizer files; download the model whole, or copy them in")
+        raise ErcError(f"{folder} has no tokenizer files. Download the model whole, or copy them in.")

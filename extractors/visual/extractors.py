@@ -1,6 +1,6 @@
 """Visual extractors: the speaking face's crops in, one vector out."""
 
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
 
@@ -10,6 +10,9 @@ from erc_pipeline.core.networks.runtime import Runtime
 from erc_pipeline.core.records import Vectors
 from erc_pipeline.extractors.base import WEIGHTS, SpeakingFace, VisualExtractor, with_weights
 from erc_pipeline.extractors.hub import Pretrained
+
+if TYPE_CHECKING:
+    from torch import nn
 
 EXPRESSION_WEIGHTS = WEIGHTS / "expression.safetensors"
 GREY = np.array([0.114, 0.587, 0.299], np.float32)
@@ -34,7 +37,7 @@ class Expression(VisualExtractor):
         return self != self.pinned()
 
     def embed(self, face: SpeakingFace, runtime: Runtime) -> Vectors:
-        def build() -> Any:
+        def build() -> "nn.Module":
             from erc_pipeline.extractors.visual.expression_network import ExpressionNetwork
 
             return with_weights(ExpressionNetwork(), EXPRESSION_WEIGHTS)

@@ -4,7 +4,6 @@ import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import cv2
 import numpy as np
@@ -54,7 +53,7 @@ def opencv_detector(weights: Path | None) -> cv2.FaceDetectorYN:
     return loaded[weights]
 
 
-def detections(picture: Picture, weights: Path | None) -> Any:
+def detections(picture: Picture, weights: Path | None) -> np.ndarray:
     """One row a face: box (4), landmarks (10), confidence."""
     if uses_yuface(weights):
         import yuface
@@ -64,7 +63,7 @@ def detections(picture: Picture, weights: Path | None) -> Any:
     detector = opencv_detector(weights)
     detector.setInputSize((picture.shape[1], picture.shape[0]))
     _, rows = detector.detect(picture)
-    return [] if rows is None else rows
+    return np.zeros((0, 15)) if rows is None else rows
 
 
 def find_faces(picture: Picture, weights: Path | None = None, near: Sequence[Face] = ()) -> list[Face]:

@@ -185,7 +185,7 @@ def evaluate(
     """Score a model against the labels that people gave."""
     if confusion and confusion.suffix.lower() not in (".pdf", ".png", ".svg"):
         raise ErcError("--confusion takes a file that ends in .png, .svg or .pdf.")
-    guard = Guard(inputs, force)
+    guard = Guard(pipeline.cache.folder, inputs, force)
     if confusion:
         guard.check(confusion)
     result = report(lambda: pipeline.evaluate(inputs, split=split), "evaluation", form, output, guard)
@@ -214,7 +214,7 @@ def ablate(
     def call() -> "Result":
         return pipeline.ablate(inputs, seeds=seeds, epochs=epochs, variants=variants, split=split)
 
-    finish(report(call, "ablation", form, output, Guard(inputs, force)))
+    finish(report(call, "ablation", form, output, Guard(pipeline.cache.folder, inputs, force)))
 
 
 @app.command(epilog=examples("check MELD.Raw --preset paper-meld", "check recordings/"))

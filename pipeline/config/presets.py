@@ -1,10 +1,9 @@
 """Presets: TOML files that choose the extractors and the model's settings."""
 
 import tomllib
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from pydantic import Field, PositiveInt, ValidationError
 
@@ -76,7 +75,7 @@ class Preset:
         }
 
 
-def located(options: Mapping[str, Any], folder: Path) -> Json:
+def located(options: Json, folder: Path) -> Json:
     """Paths in a preset are relative to it."""
 
     def path(name: object) -> object:
@@ -96,7 +95,7 @@ def located(options: Mapping[str, Any], folder: Path) -> Json:
     return found
 
 
-def parse_preset(data: Mapping[str, Any], file: Path) -> Preset:
+def parse_preset(data: Json, file: Path) -> Preset:
     section: tuple[str, ...] = ()
     try:
         sections = Sections.model_validate(data)

@@ -91,6 +91,7 @@ class Labels(Result):
     dialogues: list[LabelledDialogue]
     stages: dict[str, Counts] = field(repr=False)
     inputs: set[Path] = field(repr=False)
+    cache: Path = field(repr=False)
 
     @property
     def utterances(self) -> list[LabelledUtterance]:

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from erc_pipeline.core import ledger
 from erc_pipeline.core.errors import FileError
 from erc_pipeline.core.labels import SPELLINGS
+from erc_pipeline.core.ledger import Ledger
 from erc_pipeline.core.records import Corpus, Cue, Dialogue, Recording, Utterance
 from erc_pipeline.inputs.transcripts.reading import READERS, read_transcript
 from erc_pipeline.inputs.transcripts.timed_text import NotATranscriptError, read_rttm
@@ -27,7 +27,7 @@ OUR_SIGNS = re.compile(rf'AUTHOR="erc-pipeline"|name = ".* emotion"|\[({"|".join
 def is_our_output(file: Path) -> bool:
     """One that a person has edited since it was written is theirs."""
     with suppress(OSError), file.open("rb") as stream:
-        history = ledger.history(file)
+        history = Ledger().history(file)
         return history == "unchanged" or (history == "unknown" and bool(OUR_SIGNS.search(stream.read(2**16))))
     return False
 

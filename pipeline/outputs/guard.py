@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from erc_pipeline.core import ledger
 from erc_pipeline.core.atomic import replacing
 from erc_pipeline.core.errors import FileError
+from erc_pipeline.core.ledger import Ledger
 
 
 def require_writable(path: Path) -> None:
@@ -19,6 +19,7 @@ def require_writable(path: Path) -> None:
 
 @dataclass(frozen=True)
 class Guard:
+    cache: Path  # holds the ledger where the user's own folder cannot be written
     inputs: Collection[Path] = ()  # never replaced, even by force
     force: bool = False
 
@@ -30,7 +31,7 @@ class Guard:
             raise FileError(file, "is not an ordinary file; give the name of a file to write")
         if any(read.exists() and file.samefile(read) for read in self.inputs):
             raise FileError(file, "is one of the inputs, and would be overwritten; choose another output")
-        if not self.force and file.stat().st_size and ledger.history(file) != "unchanged":
+        if not self.force and file.stat().st_size and Ledger(self.cache).history(file) != "unchanged":
             raise FileError(
                 file, "is not an unchanged output of erc-pipeline; choose another, or replace it with --force"
             )
@@ -47,7 +48,7 @@ class Guard:
         self.check(file)  # again, since a person may have saved it during the run
         with replacing(file.resolve() if file.is_symlink() else file) as temporary:
             yield temporary
-        ledger.record(file)
+        Ledger(self.cache).record(file)
 
     def write(self, file: Path, data: bytes) -> None:
         with self.writing(file) as temporary:

@@ -8,14 +8,13 @@ from collections.abc import Sequence
 from functools import cache
 from itertools import cycle
 from pathlib import Path
-from typing import Any
 from urllib.parse import quote
 
 from jinja2 import Environment, PackageLoader
 
 from erc_pipeline.core.hashing import digest
 from erc_pipeline.core.labels import meaning
-from erc_pipeline.core.results import LabelledDialogue, Labels, Scores
+from erc_pipeline.core.results import Json, LabelledDialogue, Labels, Scores
 from erc_pipeline.outputs.manifest import input_cells
 from erc_pipeline.outputs.terminal import UNSURE, clock, headline_scores
 
@@ -60,9 +59,9 @@ def report_page(
 ) -> str:
     """A blind page does not hold the model's answers at all."""
     files = {file: index for index, file in enumerate(dict.fromkeys(u.file for u in dialogue.utterances if u.file))}
-    rows: list[dict[str, Any]] = []
+    rows: list[Json] = []
     for utterance in dialogue.utterances:
-        row: dict[str, Any] = {
+        row: Json = {
             "cells": utterance.extra | input_cells(dialogue, utterance, None),
             "media": utterance.file and files[utterance.file],
         }

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from statistics import fmean, stdev
-from typing import Any
 
 from rich.cells import cell_len, chop_cells, set_cell_size
 from rich.text import Text
@@ -13,6 +12,7 @@ from erc_pipeline.core.results import (
     AblationResult,
     CheckResult,
     ExtractResult,
+    Json,
     LabelledDialogue,
     Labels,
     Scores,
@@ -39,7 +39,7 @@ def size_text(count: float) -> str:
     return f"{count / 1e9:.1f} GB" if count >= 1e9 else f"{count / 1e6:.1f} MB"
 
 
-def columns(head: Sequence[str], rows: Iterable[Sequence[Any]]) -> Lines:
+def columns(head: Sequence[str], rows: Iterable[Sequence[object]]) -> Lines:
     """The first column is set left, and the others right."""
     cells = [[printable(str(cell)) for cell in row] for row in (head, *rows)]
     widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
@@ -109,7 +109,7 @@ def train_lines(result: TrainResult) -> Lines:
     yield printable(f"Labels: {', '.join(result.labels)}. Modalities: {', '.join(result.modalities)}.")
     named = [("dev", result.dev), *((f"fold {number}", fold) for number, fold in enumerate(result.folds, 1))]
     rows = [(name, f"{x['accuracy']:.2%}", f"{x['weighted_f1']:.2%}") for name, x in named]
-    for name, summarise in (("mean of folds", fmean), ("spread of folds", stdev)) if result.folds else ():
+    for name, summarise in (("mean of folds", fmean), ("std of folds", stdev)) if result.folds else ():
         accuracy, f1 = (summarise([fold[key] for fold in result.folds]) for key in ("accuracy", "weighted_f1"))
         rows.append((name, f"{accuracy:.2%}", f"{f1:.2%}"))
     yield from columns(("Scored on", "Accuracy", "Weighted F1"), rows)
@@ -146,7 +146,7 @@ def evaluation_lines(result: Scores) -> Lines:
 
 
 def ablation_lines(result: AblationResult) -> Lines:
-    def cell(score: dict[str, Any]) -> str:
+    def cell(score: Json) -> str:
         return f"{100 * score['mean']:.2f}" + ("" if score["spread"] is None else f" ± {100 * score['spread']:.2f}")
 
     rows = [

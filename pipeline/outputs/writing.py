@@ -58,8 +58,8 @@ def emit(content: str | Iterable[str | Text], path: Path | None = None, guard: G
         stream.write(content)
     else:
         print_lines(content, stream)
-    if path and isinstance(stream, io.StringIO):
-        (guard or Guard()).write(path, stream.getvalue().encode(errors="replace"))
+    if path and guard and isinstance(stream, io.StringIO):
+        guard.write(path, stream.getvalue().encode(errors="replace"))
 
 
 def file_names(dialogues: Sequence[LabelledDialogue], suffix: str) -> list[str]:
@@ -99,20 +99,21 @@ class Destination:
         named_like_one = self.path is not None and (self.path.is_dir() or not self.path.suffix)
         return self.format in FILE_EACH and (dialogues > 1 or named_like_one)
 
-    def check(self, inputs: Collection[Path], dialogues: int) -> None:
+    def check(self, cache: Path, inputs: Collection[Path], dialogues: int) -> Guard:
+        guard = Guard(cache, inputs, self.force)
         if not self.is_folder(dialogues):
             if self.path:
-                Guard(inputs, self.force).check(self.path)
+                guard.check(self.path)
         elif self.path is None or self.path.suffix.lower() == FILE_EACH[self.format].lower():
             raise ErcError(
                 f"There are {dialogues} dialogues, and each gets a file. Use --format {self.format} -o FOLDER."
             )
         else:
-            Guard(inputs, self.force).check_folder(self.path, FOLDER_MARK)
+            guard.check_folder(self.path, FOLDER_MARK)
+        return guard
 
     def write(self, result: Labels) -> None:
-        self.check(result.inputs, len(result.dialogues))
-        guard = Guard(result.inputs, self.force)
+        guard = self.check(result.cache, result.inputs, len(result.dialogues))
         try:
             if self.format not in FILE_EACH:
                 emit(self.whole(result), self.path, guard)

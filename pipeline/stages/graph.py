@@ -41,7 +41,8 @@ def find_utterances(run: Run, corpus: Corpus, options: Options, preset: Preset, 
     media = run(ProbeStage(track, every_file, twins=every_file or list(preset.extractors) != ["text"]), corpus)
     apply_media(corpus, media)
     corpus.use_track(track)
-    require_face_detector(corpus, media, preset)
+    if run.only is None:
+        require_face_detector(corpus, media, preset)
     calls = run(ChannelStage(track), corpus)
     streams = untranscribed(corpus, calls, track, rows="text" in preset.extractors)
     speech = run(SpeechStage(), streams)

@@ -82,7 +82,7 @@ def export(
         raise ErcError("Give --format npz, parquet or pickle, or an output with one of those extensions.")
     if layout not in (None, *LAYOUTS):
         raise ErcError(f"There is no layout {layout!r}. Choose from {', '.join(LAYOUTS)}.")
-    guard, preset = Guard(corpus.files(), force), task.preset(model)
+    guard, preset = Guard(task.run.cache.folder, corpus.files(), force), task.preset(model)
     guard.check(file)
     # Classes, components and layout are those of the whole corpus, so that its shards fit together.
     whole = task.only(corpus.as_read).corpus

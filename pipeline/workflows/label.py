@@ -66,6 +66,7 @@ def label(task: Task, model: Model) -> LabelResult:
         ],
         stages=dict(task.run.counts),
         inputs=files,
+        cache=task.run.cache.folder,
         failures=corpus.failures,
         notes=corpus.notes,
     )

@@ -24,7 +24,7 @@ def test_a_copy_is_made_once_and_again_when_damaged_or_evicted(tmp_path, monkeyp
     assert (copy_of("a").read_text(), made) == ("whole", ["a", "a"])
     monkeypatch.setattr(conversion, "MOST_BYTES", 1)
     copy_of("b")
-    assert len(list(tmp_path.iterdir())) == 1
+    assert len(list(tmp_path.glob("*/weights"))) == 1
 
 
 class Branching(torch.nn.Linear):

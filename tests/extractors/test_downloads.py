@@ -61,8 +61,10 @@ def test_with_a_read_only_home_the_recogniser_is_kept_in_the_cache(tmp_path):
         "XDG_CACHE_HOME": str(home),
     }
     options = ("--whisper", "tiny", "--preset", "light", "--modalities", "audio", "--cache", tmp_path / "cache")
-    done = cli("export", write_media(tmp_path / "a.wav", sound(0)), *options, "-o", tmp_path / "a.npz", env=environment)
-    assert done.returncode == 0, done.stderr
+    for _ in range(2):  # the second run has to know the first one's output
+        file = write_media(tmp_path / "a.wav", sound(0))
+        done = cli("export", file, *options, "-o", tmp_path / "a.npz", env=environment)
+        assert done.returncode == 0, done.stderr
     assert np.load(tmp_path / "a.npz")["words"].item().lower() == CUES[0].text.lower()
 
 

@@ -38,6 +38,13 @@ def test_a_few_labels_leave_the_models_answers_as_they_were(trainer, labelled_sa
     assert "unchanged" in result.notes[-1]
 
 
+def test_a_long_dialogue_is_still_read_in_the_starting_models_windows(trainer, tmp_path):
+    rows = [f"The {thing} comes.,neutral" for thing in THINGS * 4]
+    before = trainer.label(file := write(tmp_path / "m.csv", "\n".join(["text,emotion", *rows])))
+    trainer.train(file, init="default", output=tmp_path / "model")
+    assert_same_labels(trainer.label(file), before)
+
+
 def test_a_habit_that_many_labels_show_is_learnt(trainer, tmp_path):
     def lines(things, times):
         said = [(f"The {thing} comes at {time}.", "fear") for thing in things for time in times]

@@ -4,7 +4,6 @@ import errno
 import logging
 import os
 import shutil
-import tempfile
 import warnings
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -13,8 +12,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from erc_pipeline.core.errors import FileError
+from erc_pipeline.core.errors import ErcError
 from erc_pipeline.core.hashing import digest
+from erc_pipeline.core.ledger import first_writable
 
 if TYPE_CHECKING:
     from torch import nn
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 log = logging.getLogger("erc_pipeline")
 FORMAT = 1
 MOST_BYTES = 10e9  # past this, the copies that were used longest ago are removed
-ONNX_FILE = "model.onnx"
+ONNX_FILE, UNFINISHED = "model.onnx", "unfinished"
 Network = Callable[..., np.ndarray]  # takes its input arrays by name
 
 
@@ -38,40 +38,45 @@ def stamp(folder: Path) -> str:
     return digest([(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in sorted(folder.iterdir())])
 
 
+def stored_copy(stores: Sequence[Path], prefix: str) -> Path | None:
+    for store in stores:
+        with suppress(OSError):
+            for folder in store.glob(f"{prefix}*"):
+                if folder.name == prefix + stamp(folder):
+                    with suppress(OSError):
+                        os.utime(folder)  # its last use
+                    return folder
+    return None
+
+
 def converted(stores: Sequence[Path], name: str, key: str, make: Callable[[Path], object]) -> Path:
     """The folder that `make` fills. It is kept in the first store that can be written, and made again if damaged."""
     prefix = f"{FORMAT}-{key}-"
-    for folder in (folder for store in stores if os.access(store, os.R_OK) for folder in store.glob(f"{prefix}*")):
-        if folder.name == prefix + stamp(folder):
-            with suppress(OSError):
-                os.utime(folder)
-            return folder
-        shutil.rmtree(folder, ignore_errors=True)
-    for store in stores:
-        with suppress(OSError):
-            store.mkdir(0o700, parents=True, exist_ok=True)
-        if os.access(store, os.W_OK):
-            break
-    log.info(f"Converting {name} to run faster. This happens once.")
-    try:
-        make_room(store)
-        with tempfile.TemporaryDirectory(dir=store) as temporary:
-            make(made := Path(temporary, "copy"))
-            folder = store / (prefix + stamp(made))
-            with suppress(OSError):  # another run was first
-                made.rename(folder)
+    if folder := stored_copy(stores, prefix):
         return folder
+    from filelock import FileLock
+
+    store = first_writable(stores)
+    try:
+        with FileLock(store / "lock"):  # one at a time: a conversion takes gigabytes, and the next run can use it
+            if folder := stored_copy(stores, prefix):
+                return folder
+            log.info(f"Converting {name} to run faster. This happens once.")
+            make_room(store, prefix)
+            make(store / UNFINISHED)
+            return (store / UNFINISHED).rename(store / (prefix + stamp(store / UNFINISHED)))
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) and os.access(store, os.W_OK):
             raise
-        raise FileError(store, f"a copy of {name} cannot be written here ({error.strerror})") from error
+        shutil.rmtree(store / UNFINISHED, ignore_errors=True)
+        raise ErcError(f"{store}: a copy of {name} cannot be written here ({error.strerror}).") from error
 
 
-def make_room(store: Path) -> None:
-    kept = 0
-    for folder in sorted(store.iterdir(), key=lambda folder: -folder.stat().st_mtime):
-        kept += sum(file.stat().st_size for file in folder.rglob("*"))
-        if kept > MOST_BYTES:
+def make_room(store: Path, damaged_prefix: str) -> None:
+    total = 0
+    for folder in sorted(filter(Path.is_dir, store.iterdir()), key=lambda folder: -folder.stat().st_mtime):
+        total += sum(file.stat().st_size for file in folder.iterdir())
+        if total > MOST_BYTES or folder.name.startswith((UNFINISHED, damaged_prefix)):
             shutil.rmtree(folder, ignore_errors=True)
 
 

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import torch
 from safetensors import safe_open
@@ -11,13 +10,12 @@ from safetensors.torch import save
 from torch import Tensor
 
 from erc_pipeline.core.atomic import write_atomically
+from erc_pipeline.core.results import Json
 
 Weights = Mapping[str, Tensor]
 
 
-def save_state(
-    path: Path, groups: Mapping[str, Weights], optimizer: torch.optim.Optimizer, progress: Mapping[str, Any]
-) -> None:
+def save_state(path: Path, groups: Mapping[str, Weights], optimizer: torch.optim.Optimizer, progress: Json) -> None:
     tensors = {f"{group}/{name}": value for group, weights in groups.items() for name, value in weights.items()}
     for index, moments in optimizer.state_dict()["state"].items():
         tensors |= {f"optimizer/{index}/{name}": value for name, value in moments.items()}
@@ -25,7 +23,7 @@ def save_state(
     write_atomically(path, save(on_cpu, {"progress": json.dumps(progress)}))
 
 
-def load_state(path: Path, groups: Mapping[str, Weights], optimizer: torch.optim.Optimizer) -> dict[str, Any]:
+def load_state(path: Path, groups: Mapping[str, Weights], optimizer: torch.optim.Optimizer) -> Json:
     """Fill the groups and the optimizer in place. Return the saved progress, or nothing for a new run."""
     if not path.exists():
         return {}
@@ -38,7 +36,7 @@ def load_state(path: Path, groups: Mapping[str, Weights], optimizer: torch.optim
                 state["state"].setdefault(int(index), {})[moment] = saved.get_tensor(key).clone()
             else:
                 groups[group][name].copy_(saved.get_tensor(key))
-        progress: dict[str, Any] = json.loads(saved.metadata()["progress"])
+        progress: Json = json.loads(saved.metadata()["progress"])
     optimizer.load_state_dict(state)
     return progress
 

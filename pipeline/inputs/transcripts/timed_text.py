@@ -4,10 +4,10 @@ import json
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 from erc_pipeline.core.errors import FileError
 from erc_pipeline.core.records import Cue
+from erc_pipeline.core.results import Json
 from erc_pipeline.core.text_files import read_text
 from erc_pipeline.inputs.numbers import seconds
 
@@ -16,7 +16,7 @@ class NotATranscriptError(FileError):
     """A sound file of some other kind, such as a downloader's notes."""
 
 
-def segment_cue(segment: dict[str, Any], language: str | None) -> Cue:
+def segment_cue(segment: Json, language: str | None) -> Cue:
     start, end = segment["timestamp"] if "timestamp" in segment else (segment["start"], segment["end"])
     if not isinstance(segment["text"], str):
         raise ValueError("its text is not a string")
@@ -43,7 +43,7 @@ def read_whisper_json(file: Path) -> list[Cue]:
     return cues
 
 
-def language_code(name: Any) -> str | None:
+def language_code(name: object) -> str | None:
     """Only English is told apart by name: "English", "eng" and "en-GB" are all "en"."""
     code = name.strip().casefold().replace("_", "-").split("-")[0] if isinstance(name, str) else ""
     return "en" if code in ("eng", "english") else None if code in ("", "auto", "mul", "und", "unknown") else code

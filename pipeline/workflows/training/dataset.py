@@ -82,11 +82,11 @@ def prepare(whole: Task, plan: Plan, pool: Sequence[Dialogue], held_out: Sequenc
     corpus.require_something()
     flattened = list(flattened_copies(train, plan))
     find_vectors(run, whole.only(flattened).corpus, preset.keeping(["text"] if flattened else []))
-    window = min(LONGEST_WINDOW, max(len(dialogue.utterances) for dialogue in train))
     if plan.start:
         reductions = {name: x for name, x in plan.start.checkpoint.reductions.items() if name in preset.extractors}
-        window = max(window, plan.start.checkpoint.card.window)
+        window = plan.start.checkpoint.card.window  # it has learnt no later position
     else:
+        window = min(LONGEST_WINDOW, max(len(dialogue.utterances) for dialogue in train))
         reductions = fit_reductions(whole.only(train).corpus.utterances(), preset.reduce_to)
     for name, dialogues in (("training", train), ("development", dev)):
         rows = (row for dialogue in dialogues for row in dialogue.utterances if row.emotion)
