@@ -42,6 +42,7 @@ def changes(table: pd.DataFrame, seed: int, scratch: Path) -> dict[str, np.ndarr
     right = pool.emotion == [row.emotion for row in pipeline.label(labelled, model="default").utterances]
     cases = {f"{count} labels": pool.assign(emotion=pool.emotion.head(count)) for count in COUNTS}
     cases["only its errors"] = pool.assign(emotion=pool.emotion[~right])
+    cases["only its errors, with no other lines"] = pool[~right]
     cases["only where it is right"] = pool.assign(emotion=pool.emotion[right])
     found = {"start": scores(scored, "default")}
     for case, rows in cases.items():

@@ -20,6 +20,7 @@ PENALTIES = np.geomspace(30, 0.003, 9)
 FOLDS = 5
 BLOCK = 10  # neighbouring rows are alike, so they are held out, and counted as evidence, together
 SIGNIFICANCE = 0.01
+MOSTLY_WRONG, MOSTLY_RIGHT = 1 / 3, 3 / 4  # accuracies
 LEAST_GAIN = 0.03  # in log loss; class offsets give up about this much for F1, and undoing them is no gain
 
 
@@ -36,6 +37,9 @@ class Sample(NamedTuple):
     def losses(self, logits: np.ndarray) -> np.ndarray:
         return np.asarray(-self.weights * np.log(softmax(logits)[np.arange(len(logits)), self.truth] + 1e-12))
 
+    def accuracy(self, logits: np.ndarray) -> float:
+        return float(np.average(logits.argmax(1) == self.truth, weights=self.weights))
+
     def weighted_f1(self, logits: np.ndarray) -> float:
         identity = np.eye(logits.shape[1])
         return float(weighted_f1((self.weights * identity[self.truth].T) @ identity[logits.argmax(1)]))
@@ -45,11 +49,15 @@ def sample_of(conversations: Sequence[Conversation], answers: Sequence[Vectors],
     """Every row that has a modality, labelled or not. Its features are those of `modalities`, then a 1."""
     parts, blocks = [], 0
     for conversation, answer in zip(conversations, answers, strict=True):
-        rows = [row for row in range(len(conversation))[conversation.core] if conversation.present[row].any()]
+        rows = np.arange(len(conversation))[conversation.core]
         ones = np.ones(len(conversation))
         features = np.column_stack([*(conversation.features[name] for name in modalities), ones])
         block = blocks + np.arange(len(conversation)) // BLOCK
-        parts.append(Sample(np.log(answer + 1e-9), features, conversation.labels, ones, block).take(np.array(rows)))
+        parts.append(
+            Sample(np.log(answer + 1e-9), features, conversation.labels, ones, block).take(
+                rows[conversation.present[rows].any(1)]
+            )
+        )
         blocks = block[-1] + 1
     return Sample(*map(np.concatenate, zip(*parts, strict=True)))
 
@@ -96,8 +104,10 @@ def cross_validated(sample: Sample) -> tuple[float, np.ndarray]:
 
 def clearly_better(sample: Sample, logits: np.ndarray) -> bool:
     """Than the sample's own logits: in log loss by a paired test over blocks, and with no lower weighted F1."""
+    if sample.accuracy(sample.logits) < MOSTLY_WRONG and sample.accuracy(logits) < MOSTLY_RIGHT:
+        return False  # a list of the model's errors, and not another habit of labelling, which could be learnt
     blocks = np.unique(sample.blocks, return_inverse=True)[1]
     gains = np.bincount(blocks, sample.losses(sample.logits) - sample.losses(logits) - LEAST_GAIN * sample.weights)
-    if len(gains) < FOLDS or sample.weighted_f1(logits) < sample.weighted_f1(sample.logits):
+    if len(gains) < FOLDS or gains.sum() <= 0 or sample.weighted_f1(logits) < sample.weighted_f1(sample.logits):
         return False
     return bool(ttest_1samp(gains, 0, alternative="greater").pvalue < SIGNIFICANCE)

@@ -1,6 +1,7 @@
 """`train --init` learns what the labels show, and otherwise does no harm."""
 
 import json
+from collections import Counter
 
 import pandas as pd
 import pytest
@@ -58,6 +59,19 @@ def test_a_habit_that_many_labels_show_is_learnt(trainer, tmp_path):
         write(tmp_path / "m.csv", lines(THINGS, ["noon", "five", "two"])), init="default", output=tmp_path / "m"
     )
     assert trainer.evaluate(other).accuracy == 1
+
+
+@pytest.mark.parametrize("keep_the_rest", [True, False])
+def test_labelling_only_its_errors_does_not_teach_it_to_be_wrong(trainer, tmp_path, keep_the_rest):
+    said = [f"The {thing} comes at {time}." for thing in THINGS for time in range(1, 21)]
+    rows = [
+        f"{n},{text},{'' if n % 3 else ['sadness', 'fear'][n % 2]}"
+        for n, text in enumerate(said)
+        if keep_the_rest or not n % 3
+    ]
+    file = write(tmp_path / "m.csv", "\n".join(["dialogue,text,emotion", *rows]))
+    trainer.train(file, init="default", output=tmp_path / "model")
+    assert Counter(row.emotion for row in trainer.label(file).utterances)["neutral"] > 0.9 * len(rows)
 
 
 @pytest.mark.parametrize("labelled", ["20 rows", "60 rows", "only the errors"])

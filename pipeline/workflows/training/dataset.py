@@ -48,11 +48,14 @@ class Dataset:
         emotions = (row.emotion for dialogue in self.train for row in dialogue.utterances)
         return np.bincount([self.classes[x] for x in emotions if x in self.classes], minlength=len(self.labels))
 
-    def conversations(self, dialogues: Iterable[Dialogue]) -> list[Conversation]:
+    def windows(self, dialogues: Iterable[Dialogue]) -> list[Conversation]:
         wholes = (conversation_of(dialogue.utterances, self.reductions, self.classes) for dialogue in dialogues)
         settings = self.preset.sections.model
-        cut = (whole.window(window) for whole in wholes for window in model_windows(len(whole), self.window, settings))
-        return [conversation for conversation in cut if (conversation.labels != UNLABELLED).any()]
+        return [whole.window(part) for whole in wholes for part in model_windows(len(whole), self.window, settings)]
+
+    def conversations(self, dialogues: Iterable[Dialogue]) -> list[Conversation]:
+        """The windows that have a label."""
+        return [window for window in self.windows(dialogues) if (window.labels != UNLABELLED).any()]
 
 
 def flattened_copies(dialogues: Sequence[Dialogue], plan: Plan) -> Iterator[Dialogue]:

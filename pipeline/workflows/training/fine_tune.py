@@ -1,5 +1,6 @@
 """`train --init`: start from a trained model, and keep a change only if held-out rows show that it helps."""
 
+import random
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
@@ -23,11 +24,14 @@ from erc_pipeline.model.fine_tuning import (
 )
 from erc_pipeline.model.mtg_erc import new_network
 from erc_pipeline.model.prediction import probabilities
+from erc_pipeline.stages.graph import find_utterances, find_vectors
 from erc_pipeline.workflows.task import Task
 from erc_pipeline.workflows.training.dataset import Dataset
 from erc_pipeline.workflows.training.fusion import Trained, card_of, train_fusion
 from erc_pipeline.workflows.training.overlap import seen_in
 from erc_pipeline.workflows.training.plan import Plan
+
+UNLABELLED_FOR_EACH = 5  # dialogues; enough to stand for the rest, without extracting a whole corpus
 
 
 def starting_model(start: Checkpoint, dataset: Dataset, seed: int) -> Trained:
@@ -77,13 +81,24 @@ def unseen(task: Task, start: Checkpoint, dialogues: Sequence[Dialogue]) -> list
     ]
 
 
+def unlabelled(task: Task, dataset: Dataset, seed: int) -> list[Dialogue]:
+    """Some of the training dialogues that have no label, with their vectors."""
+    pool = [dialogue for dialogue in task.corpus.dialogues if dialogue.split in ("train", None) and dialogue.utterances]
+    pool = [dialogue for dialogue in pool if not any(row.emotion for row in dialogue.utterances)]
+    some = task.only(random.Random(seed).sample(pool, min(len(pool), UNLABELLED_FOR_EACH * len(dataset.train))))
+    find_utterances(task.run, some.corpus, task.options, dataset.preset)
+    find_vectors(task.run, some.corpus, dataset.preset)
+    return some.corpus.dialogues
+
+
 def fine_tune(task: Task, plan: Plan, start: Checkpoint, dataset: Dataset) -> Trained:
     model, same = starting_model(start, dataset, plan.seed), dataset.labels == start.card.labels
     scored_on = dataset.conversations(dataset.dev)
     if same:
         dataset = replace(dataset, train=unseen(task, start, dataset.train), dev=unseen(task, start, dataset.dev))
     train, dev = dataset.conversations(dataset.train), dataset.conversations(dataset.dev)
-    corrected = bool(train) and correct_output(model, train, same)
+    context = unlabelled(task, dataset, plan.seed) if same else []
+    corrected = bool(train) and correct_output(model, dataset.windows([*dataset.train, *context]), same)
     if train and sum((conversation.labels != UNLABELLED).sum() for conversation in dev) >= ENOUGH_TO_CALIBRATE:
         weights = {name: value.numpy() for name, value in model.network.state_dict().items()}
         whole = train_fusion(task.run, plan, dataset, weights)
@@ -96,6 +111,7 @@ def fine_tune(task: Task, plan: Plan, start: Checkpoint, dataset: Dataset) -> Tr
     task.corpus.notes.append(
         "The output layers were refitted to these labels, and the rest of the starting model was kept."
         if corrected
-        else "These labels show no clear gain over the starting model, so it is saved unchanged. Label more rows."
+        else "These labels show no clear gain over the starting model, so it is saved unchanged. "
+        "Label more rows, and among them some that it has right."
     )
     return model
