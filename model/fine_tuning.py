@@ -20,7 +20,7 @@ PENALTIES = np.geomspace(30, 0.003, 9)
 FOLDS = 5
 BLOCK = 10  # neighbouring rows are alike, so they are held out, and counted as evidence, together
 SIGNIFICANCE = 0.01
-MOSTLY_WRONG, MOSTLY_RIGHT = 1 / 3, 3 / 4  # accuracies
+MOSTLY_WRONG, MOSTLY_RIGHT = 1 / 3, 0.85  # accuracies
 LEAST_GAIN = 0.03  # in log loss; class offsets give up about this much for F1, and undoing them is no gain
 
 
