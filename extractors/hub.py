@@ -95,7 +95,13 @@ def exact_revision(name: str, revision: str | None) -> str:
                 f"{name} has changed since the model was trained on its vectors. Restore it, or train again."
             )
         return found
-    return revision if revision and len(revision) == 40 else model_folder(name, revision).name
+    if revision and len(revision) == 40:
+        return revision
+    from huggingface_hub import constants
+
+    # The rest of the hub client takes longer to import than a cached run does.
+    reference = Path(constants.HF_HUB_CACHE, f"models--{name.replace('/', '--')}", "refs", revision or "main")
+    return reference.read_text() if reference.is_file() else model_folder(name, revision).name
 
 
 def quiet_transformers() -> None:

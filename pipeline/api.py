@@ -24,9 +24,7 @@ from erc_pipeline.model.checkpoint import CARD, WORK_FOLDER
 from erc_pipeline.outputs.guard import Guard
 from erc_pipeline.outputs.progress import Display
 from erc_pipeline.outputs.writing import Destination
-from erc_pipeline.workflows.check import check
 from erc_pipeline.workflows.evaluate import Evaluation, evaluate
-from erc_pipeline.workflows.export import export
 from erc_pipeline.workflows.extract import extract
 from erc_pipeline.workflows.label import LabelResult, label
 from erc_pipeline.workflows.task import Task
@@ -98,6 +96,8 @@ class Pipeline:
         **options: Unpack[CallOptions],
     ) -> ExportResult:
         """Write the vectors as npz, parquet or pickle."""
+        from erc_pipeline.workflows.export import export
+
         with self._task(inputs, options) as task:
             return export(task, self._model(task) if task.options.model else None, Path(output), format, layout, force)
 
@@ -147,6 +147,8 @@ class Pipeline:
 
     def check(self, *inputs: Input, **options: Unpack[CallOptions]) -> CheckResult:
         """Say what was found, what is wrong with it, and what a run would compute."""
+        from erc_pipeline.workflows.check import check
+
         with self._task(inputs, options) as task:
             return check(task)
 

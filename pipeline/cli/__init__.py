@@ -14,7 +14,7 @@ app.add_typer(cache_app, name="cache")
 def main() -> None:
     sys.stdout.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
     # Importing torch and transformers makes a million objects, which the collector would walk again and again.
-    gc.set_threshold(200_000, 30, 100)
+    gc.set_threshold(1_000_000, 30, 100)
     os.environ.setdefault("GOMP_SPINCOUNT", "2000")  # idle torch threads would spin on the decoders' cores
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # looking for them reads every installed package
     try:

@@ -1,6 +1,5 @@
 """Digests of content. They name cache entries, so no path is ever part of a key."""
 
-import hashlib
 import json
 from collections.abc import Mapping
 from functools import cache
@@ -31,8 +30,11 @@ def with_versions(settings: list[object], versions: Mapping[str, object]) -> lis
 
 
 def file_digest(file: Path) -> str:
+    running = xxhash.xxh3_128()
     with file.open("rb") as stream:
-        return hashlib.file_digest(stream, xxhash.xxh3_128).hexdigest()
+        while block := stream.read(2**20):
+            running.update(block)
+    return running.hexdigest()
 
 
 def folder_digest(folder: Path, *patterns: str) -> str:

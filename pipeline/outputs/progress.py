@@ -3,11 +3,11 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from typing import TYPE_CHECKING
 
-from rich.console import Console
-
 if TYPE_CHECKING:
+    from rich.console import Console
     from rich.progress import Progress, TaskID
 
 log = logging.getLogger("erc_pipeline")
@@ -23,9 +23,14 @@ class Display(logging.Handler):
     def __init__(self, quiet: bool) -> None:
         super().__init__()
         self.quiet = quiet
-        self.console = Console(stderr=True, markup=False, highlight=False, emoji=False)
         self.bars: Progress | None = None
         self.tasks: dict[str, TaskID] = {}
+
+    @cached_property
+    def console(self) -> "Console":
+        from rich.console import Console  # a cached run has nothing to show
+
+        return Console(stderr=True, markup=False, highlight=False, emoji=False)
 
     def emit(self, record: logging.LogRecord) -> None:
         if not self.quiet or record.levelno >= logging.WARNING:

@@ -3,6 +3,7 @@
 import io
 import json
 import re
+import shutil
 import sys
 import tempfile
 from collections.abc import Collection, Iterable, Sequence
@@ -10,7 +11,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TextIO
 
-from rich.console import Console
 from rich.text import Text
 
 from erc_pipeline.config.options import listed
@@ -45,6 +45,8 @@ def json_text(result: Result) -> str:
 
 def print_lines(lines: Iterable[str | Text], stream: TextIO) -> None:
     if stream.isatty():
+        from rich.console import Console
+
         console = Console(file=stream, markup=False, highlight=False, emoji=False, soft_wrap=True)
         console.print(*lines, sep="\n")
     else:
@@ -131,7 +133,9 @@ class Destination:
         if self.format == "json":
             return json_text(result)
         if self.format == "table":
-            return label_lines(result, Console().width if not self.path and sys.stdout.isatty() else PIPE_WIDTH)
+            return label_lines(
+                result, shutil.get_terminal_size().columns if not self.path and sys.stdout.isatty() else PIPE_WIDTH
+            )
         if self.format == "summary":
             return BYTE_ORDER_MARK + csv_text(*speaker_rows(result))
         return (BYTE_ORDER_MARK if self.path else "") + csv_text(*manifest_rows(result, self.path and self.path.parent))

@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 from conftest import SAMPLE, assert_same_labels, cli, command, write
 from distributed import LocalCluster
-from media import CUES, sound, write_media
+from media import CUES, clip, sound, write_media
 
 from erc_pipeline import ErcError, Pipeline
 from erc_pipeline.core.records import Corpus
@@ -170,6 +170,16 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_results(corpus, unbroken,
     assert (victims, result.failures) == ([], [])
     assert np.array_equal(np.load(tmp_path / "a.npz")["audio"], unbroken["audio"])
     np.testing.assert_allclose(np.load(tmp_path / "a.npz")["text"], unbroken["text"], atol=1e-4)
+
+
+def test_a_dask_worker_with_four_threads_gives_the_local_results(pipeline, tmp_path):
+    rows = [f"{clip(tmp_path / f'{line}.mp4', line)},{CUES[line].text}" for line in (0, 1, 2, 3, 5)]
+    file = write(tmp_path / "m.csv", "\n".join(["file,text", *rows]))
+    with (
+        LocalCluster(n_workers=1, threads_per_worker=4, host="127.0.0.1", dashboard_address=None) as cluster,
+        Pipeline(cache=tmp_path / "cache", scheduler=cluster.scheduler_address, quiet=True) as remote,
+    ):
+        assert_same_labels(remote.label(file), pipeline.label(file))
 
 
 def test_shards_cover_a_corpus_once(pipeline, corpus, unbroken):

@@ -4,8 +4,6 @@ import re
 from itertools import pairwise
 from pathlib import Path
 
-import pysubs2
-
 from erc_pipeline.core.errors import FileError
 from erc_pipeline.core.records import Cue
 from erc_pipeline.core.text_files import read_text
@@ -18,10 +16,14 @@ TIMING = re.compile(r"^\s*\S*\d\S*\s*-->.*", re.M)
 
 
 def ass_text(text: str) -> str:
+    import pysubs2
+
     return str(pysubs2.SSAEvent(text=text).plaintext)
 
 
 def read_subtitles(file: Path) -> list[Cue]:
+    import pysubs2
+
     text = read_text(file)
     kind = "vtt" if text.lstrip().startswith("WEBVTT") else file.suffix.lower()[1:]
     if kind == "vtt":
