@@ -71,10 +71,10 @@ def change_within(pieces: Vectors, seconds: float, speakers: np.ndarray) -> Chan
 
 def diarize(pieces: Sequence[Vectors], seconds: np.ndarray, count: int | None) -> list[tuple[int, Change | None]]:
     """For each utterance, its main voice and any change of voice within it."""
-    embeddings = normalised(np.stack([along.sum(0) for along in pieces]))
+    embeddings = normalised(np.stack([utterance.sum(0) for utterance in pieces]))
     weights = np.maximum(seconds, 0.1) / (seconds + HALF_RELIABLE_SECONDS)
     chosen = longest_distinct(embeddings, seconds)
     speakers = normalised(merged(embeddings[chosen], weights[chosen], count))
     nearest = (embeddings @ speakers.T).argmax(1).tolist()
-    changes = (change_within(along, float(length), speakers) for along, length in zip(pieces, seconds, strict=True))
+    changes = (change_within(rows, float(length), speakers) for rows, length in zip(pieces, seconds, strict=True))
     return list(zip(nearest, changes, strict=True))

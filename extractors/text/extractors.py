@@ -90,7 +90,7 @@ class SentenceText(PretrainedText):
             if not module["type"].startswith("sentence_transformers."):
                 raise ErcError(f"{self.model} needs code of its own ({module['type']}), which is never run.")
         network = SentenceTransformer(str(folder), device=device, local_files_only=True, model_kwargs=dict(NO_CODE))
-        require_vocabulary(len(network.tokenizer), folder)
+        require_vocabulary(network.tokenizer.encode, folder)
         return network
 
     def embed(self, dialogues: Sequence[Sequence[Turn]], runtime: Runtime) -> list[Vectors]:

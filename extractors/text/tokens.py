@@ -1,6 +1,6 @@
 """Dialogues as token ids, cut into sequences that fit the encoder and padded into batches."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -38,7 +38,7 @@ class DialogueTokenizer:
         self.tokenizer.no_truncation()
         self.tokenizer.no_padding()
         self.tokenizer.encode_special_tokens = True  # a "</s>" that someone says is only text
-        require_vocabulary(self.tokenizer.get_vocab_size(), folder)
+        require_vocabulary(lambda text: self.tokenizer.encode(text).ids, folder)
         example = self.tokenizer.encode("a")
         first, count = example.special_tokens_mask.index(0), example.special_tokens_mask.count(0)
         self.opening, self.closing, self.alone = example.ids[:first], example.ids[first + count :], alone
@@ -73,7 +73,7 @@ class DialogueTokenizer:
             yield TokenBatch({"input_ids": padded[..., 0], "attention_mask": mask}, pooling.astype(np.float32))
 
 
-def require_vocabulary(size: int, folder: Path) -> None:
+def require_vocabulary(encode: Callable[[str], list[int]], folder: Path) -> None:
     """With no tokenizer files, transformers makes one of special tokens alone, and every text gets the same vector."""
-    if size < 10:
+    if encode("a 1") == encode("b 2"):
         raise ErcError(f"{folder} has no tokenizer files. Download the model whole, or copy them in.")

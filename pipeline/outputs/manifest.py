@@ -5,6 +5,7 @@ import io
 import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 from erc_pipeline.core.results import LabelledDialogue, LabelledUtterance, Labels
@@ -65,21 +66,13 @@ def speaker_rows(result: Labels) -> tuple[list[str], list[Row]]:
         for utterance in dialogue.utterances:
             by_speaker.setdefault(utterance.speaker, []).append(utterance)
         for speaker, said in by_speaker.items():
-            timed = [
-                utterance.end - utterance.start
-                for utterance in said
-                if utterance.start is not None and utterance.end is not None
-            ]
-            answered = [utterance for utterance in said if utterance.emotion]
+            timed = [turn.end - turn.start for turn in said if turn.start is not None and turn.end is not None]
+            answered = [turn for turn in said if turn.emotion]
             row: Row = {"dialogue": dialogue.id, "speaker": speaker, "utterances": len(said), "labelled": len(answered)}
             row["seconds"] = round(sum(timed), 3) if timed else None
             for label in result.labels if answered else ():
-                row[f"share_{label}"] = round(
-                    sum(utterance.emotion == label for utterance in answered) / len(answered), 6
-                )
-                row[f"mean_p_{label}"] = round(
-                    sum(utterance.probabilities[label] for utterance in answered) / len(answered), 6
-                )
+                row[f"share_{label}"] = round(fmean(turn.emotion == label for turn in answered), 6)
+                row[f"mean_p_{label}"] = round(fmean(turn.probabilities[label] for turn in answered), 6)
             rows.append(row)
     measures = [f"{measure}_{label}" for measure in ("share", "mean_p") for label in result.labels]
     return ["dialogue", "speaker", "utterances", "labelled", "seconds", *measures], rows

@@ -63,15 +63,8 @@ def dialogue_lines(dialogue: LabelledDialogue, width: int) -> Lines:
     for utterance in dialogue.utterances:
         sure = "" if utterance.confidence is None else f"{utterance.confidence:.0%}".rjust(4)
         used = "".join(name[0].upper() for name in utterance.modalities)
-        rows.append(
-            (
-                clock(utterance.start),
-                printable(utterance.speaker or ""),
-                printable(utterance.emotion or "-"),
-                sure,
-                used,
-            )
-        )
+        speaker, emotion = printable(utterance.speaker or ""), printable(utterance.emotion or "-")
+        rows.append((clock(utterance.start), speaker, emotion, sure, used))
     widths = [min(14, max(map(cell_len, column))) for column in zip(*rows, strict=True)]
     shown = [index for index in range(5) if any(row[index] for row in rows[1:])]
     indent = sum(widths[index] + 2 for index in shown)
@@ -172,15 +165,13 @@ def check_lines(result: CheckResult) -> Lines:
     rows = [(name, *(split[name] for split in splits.values())) for name in ("dialogues", "utterances")]
     rows += [(f"  {label}", *(split["labels"].get(label, 0) for split in splits.values())) for label in labels]
     yield from columns(("", *splits), rows)
-    for pair in result.recordings:
-        source = (
-            "its subtitle track" if pair["transcript"] == pair["file"] else pair["transcript"] or "speech recognition"
-        )
-        yield printable(f"{pair['file']}: words from {source}")
+    for file, transcript in ((recording["file"], recording["transcript"]) for recording in result.recordings):
+        source = "its subtitle track" if transcript == file else transcript or "speech recognition"
+        yield printable(f"{file}: words from {source}")
     for kind, places in result.problems.items():
         yield f"{kind.capitalize()}: {len(places):,}\n  " + some(places, "\n  ")
-    for splits_named, names in result.shared_speakers.items():
-        yield f"Speakers shared between {splits_named}: {len(names)} ({some(names, ', ')})"
+    for pair, names in result.shared_speakers.items():
+        yield f"Speakers shared between {pair}: {len(names)} ({some(names, ', ')})"
     yield from columns(("Stage", "To compute", "Cached"), ((n, *x.values()) for n, x in result.stages.items()))
     if any(result.stages[name]["to_compute"] for name in ("speech", "words")):
         yield "Utterances that speech recognition has yet to find are not counted."

@@ -39,7 +39,7 @@ def dialogues_of(fields: Any, record: Json, file: Path, corpus: Corpus) -> list[
     by_modality = dict(
         zip(("text", "audio", "visual"), [vectors[0], *vectors[4 if len(vectors) > 3 else 1 :]], strict=False)
     )
-    by_sex = all(isinstance(row, str) for key in speakers for row in speakers[key])
+    by_sex = all(isinstance(speaker, str) for key in speakers for speaker in speakers[key])
     highest = max(int(label) for key in labels for label in labels[key])
     names = iemocap.LABELS[: 4 if highest < 4 else 6] if by_sex else meld.LABELS
     corpus.labels = record.get("labels") or (names if highest < len(names) else list(map(str, range(highest + 1))))
@@ -50,12 +50,11 @@ def dialogues_of(fields: Any, record: Json, file: Path, corpus: Corpus) -> list[
             dialogue = Dialogue(str(key), split=split)
             for index, name in enumerate(ids[key]):
                 speaker, label = speakers[key][index], int(labels[key][index])
-                row = Utterance(
-                    str(name), tidy(str(sentences[key][index])), str(speaker if by_sex else np.argmax(speaker))
-                )
-                row.emotion, row.place = corpus.labels[label] if label >= 0 else None, f"{file}, {key} {name}"
+                text, speaker = tidy(str(sentences[key][index])), str(speaker if by_sex else np.argmax(speaker))
+                row = Utterance(str(name), text, speaker, corpus.labels[label] if label >= 0 else None)
                 given = {modality: np.asarray(x[key][index], np.float32).ravel() for modality, x in by_modality.items()}
                 row.given = {modality: vector for modality, vector in given.items() if vector.any()}  # zeros mean none
+                row.place = f"{file}, {key} {name}"
                 dialogue.utterances.append(row)
             dialogues.append(dialogue)
     return dialogues

@@ -73,12 +73,8 @@ def unseen(task: Task, start: Checkpoint, dialogues: Sequence[Dialogue]) -> list
     seen = seen_in("train", start.group("seen"), dialogues, task.run.cache.content)
     if seen:
         task.corpus.notes.append(f"The starting model was trained on {len(seen):,} of these rows, so they are context.")
-    return [
-        replace(
-            dialogue, utterances=[replace(row, emotion=None) if row in seen else row for row in dialogue.utterances]
-        )
-        for dialogue in dialogues
-    ]
+    blanked = {row: replace(row, emotion=None) for row in seen}
+    return [replace(each, utterances=[blanked.get(row, row) for row in each.utterances]) for each in dialogues]
 
 
 def unlabelled(task: Task, dataset: Dataset, seed: int) -> list[Dialogue]:
