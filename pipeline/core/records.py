@@ -12,6 +12,7 @@ from erc_pipeline.core.errors import ErcError, FileError
 from erc_pipeline.core.limits import MAX_UTTERANCE_SECONDS
 
 MODALITIES = ("text", "audio", "visual")
+DIMENSIONS = ("valence", "arousal")  # of affect, each from -1 to 1
 SPLITS = ("train", "dev", "test")
 Vectors = NDArray[np.float32]
 
@@ -90,6 +91,7 @@ class Utterance:
     vectors: dict[str, Vectors] = field(default_factory=dict)
     missing: dict[str, str] = field(default_factory=dict)
     probabilities: dict[str, Vectors] = field(default_factory=dict)  # "all", and each modality alone
+    affect: dict[str, float] = field(default_factory=dict)  # the model's, for those DIMENSIONS that it has
 
     @property
     def file(self) -> Path | None:

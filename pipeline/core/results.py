@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from erc_pipeline.core.records import MODALITIES, Failure, Utterance
+from erc_pipeline.core.records import DIMENSIONS, MODALITIES, Failure, Utterance
 
 Json = dict[str, Any]
 
@@ -47,6 +47,8 @@ class LabelledUtterance:
     audio_track: int | None  # counted from 1
     media: dict[str, str | float | None]  # a manifest's other media columns, where the file and times do not say all
     extra: dict[str, str]  # a manifest's other columns
+    valence: float | None = None  # from -1 to 1; None where the model has none
+    arousal: float | None = None
 
     @property
     def confidence(self) -> float | None:
@@ -74,6 +76,7 @@ class LabelledUtterance:
             audio_track=None if not row.audio or row.audio.track is None else row.audio.track + 1,
             media=media,
             extra=row.extra,
+            **{name: row.affect.get(name) for name in DIMENSIONS},
         )
 
 

@@ -7,7 +7,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from erc_pipeline.core.errors import FileError
-from erc_pipeline.core.records import AudioSource, Dialogue, Utterance, VideoSource
+from erc_pipeline.core.records import DIMENSIONS, AudioSource, Dialogue, Utterance, VideoSource
 from erc_pipeline.core.text_files import tidy
 from erc_pipeline.inputs.numbers import number, seconds
 from erc_pipeline.inputs.tables import Line, Table
@@ -22,7 +22,8 @@ SPLIT_NAMES = {"train": "train", "training": "train", "test": "test", "testing":
 
 def is_model_output(name: str, table: Table) -> bool:
     """What an earlier run wrote is not passed through, and is never a label."""
-    return "predicted" in table.names and (name in {"predicted", "confidence", "modalities"} or name.startswith("p_"))
+    outputs = {"predicted", "confidence", "modalities", *(f"predicted_{dimension}" for dimension in DIMENSIONS)}
+    return "predicted" in table.names and (name in outputs or name.startswith("p_"))
 
 
 def is_total(row: dict[str, str]) -> bool:

@@ -8,6 +8,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+from erc_pipeline.core.records import DIMENSIONS
 from erc_pipeline.core.results import LabelledDialogue, LabelledUtterance, Labels
 from erc_pipeline.inputs.tables import guarded
 
@@ -52,10 +53,11 @@ def manifest_rows(result: Labels, folder: Path | None) -> tuple[list[str], list[
         | input_cells(dialogue, said, folder)
         | {"predicted": said.emotion, "confidence": said.confidence, "modalities": "+".join(said.modalities)}
         | {f"p_{label}": chance for label, chance in said.probabilities.items()}
+        | {f"predicted_{name}": getattr(said, name) for name in DIMENSIONS}
         for dialogue in result.dialogues
         for said in dialogue.utterances
     ]
-    ours = [*first, *(f"p_{label}" for label in result.labels), "modalities"]
+    ours = [*first, *(f"p_{label}" for label in result.labels), "modalities", *(f"predicted_{x}" for x in DIMENSIONS)]
     return list(dict.fromkeys([*ours, *(name for row in rows for name in row)])), rows
 
 
