@@ -1,8 +1,7 @@
 """`Pipeline`: every command as a Python call."""
 
-import os
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -18,8 +17,10 @@ from erc_pipeline.core.results import (
     ExtractResult,
     TrainResult,
 )
-from erc_pipeline.dag.cache import Cache
+from erc_pipeline.dag.cache import Cache, MemoryCache
 from erc_pipeline.dag.engine import Engine
+from erc_pipeline.dag.runner import Progress
+from erc_pipeline.inputs.memory import Input, Rows, sources
 from erc_pipeline.model.checkpoint import CARD, WORK_FOLDER
 from erc_pipeline.outputs.guard import Guard
 from erc_pipeline.outputs.progress import Display
@@ -27,9 +28,8 @@ from erc_pipeline.outputs.writing import Destination
 from erc_pipeline.workflows.evaluate import Evaluation, evaluate
 from erc_pipeline.workflows.extract import extract
 from erc_pipeline.workflows.label import LabelResult, label
+from erc_pipeline.workflows.live import Live
 from erc_pipeline.workflows.task import Task
-
-Input = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
 
 class Pipeline:
@@ -38,20 +38,23 @@ class Pipeline:
     >>> Pipeline().label("dialogue.mp4").to_pandas()
 
     A file that cannot be read is listed in the result's `failures`. If nothing can be done, ErcError says why.
+    `cache=False` stores nothing of the input. `progress(stage, done, total)` is called in place of the progress bars.
     """
 
     def __init__(
         self,
         *,
-        cache: str | Path | None = None,
+        cache: str | Path | bool | None = None,
         jobs: int | None = None,
         device: str = "auto",
         scheduler: str | None = None,
         patience: float = 120,
         quiet: bool = False,
+        progress: Progress | None = None,
         **options: Unpack[CallOptions],
     ) -> None:
-        self.cache, self.quiet = Cache(cache), quiet
+        self.cache = MemoryCache() if cache is False else Cache(None if cache is True else cache)
+        self.quiet, self._progress = quiet, progress
         self.options = Options(**options)
         self._trained: Path | None = None
         self._engine, self._display = Engine(self.cache, jobs, device, scheduler, patience), Display(quiet)
@@ -59,32 +62,47 @@ class Pipeline:
 
     @contextmanager
     def _task(self, inputs: Sequence[Input], options: CallOptions) -> Iterator[Task]:
-        paths = [
-            Path(path) for given in inputs for path in ([given] if isinstance(given, str | os.PathLike) else given)
-        ]
+        cache = MemoryCache() if isinstance(self.cache, MemoryCache) else self.cache  # a new one for each call
+        progress = self._progress or self._display.progress
+        with self._running():
+            yield Task.read(self._engine, progress, replace(self.options, **options), sources(inputs), cache)
+
+    @contextmanager
+    def _running(self) -> Iterator[None]:
         with self._lock, self._display.shown():
             try:
-                yield Task.read(self._engine, self._display.progress, replace(self.options, **options), paths)
+                yield
             except OSError as error:
-                raise ErcError(f"{error.filename or paths[0]}: {error.strerror or error}.") from error
+                raise ErcError(f"{error.filename or 'A file cannot be used'}: {error.strerror or error}.") from error
 
-    def _model(self, task: Task) -> Model:
-        return load_model(task.options.model or self._trained, task.options.preset)
+    def _model(self, options: Options) -> Model:
+        return load_model(options.model or self._trained, options.preset)
 
     def label(self, *inputs: Input, to: Sequence[Destination] = (), **options: Unpack[CallOptions]) -> LabelResult:
         """Give each utterance an emotion. The destinations in `to` are checked first, and written at the end."""
         with self._task(inputs, options) as task:
             for destination in to:
                 destination.check(self.cache.folder, task.corpus.files(), len(task.corpus.dialogues))
-            result = label(task, self._model(task))
+            result = label(task, self._model(task.options))
         for destination in to:
             destination.write(result)
         return result
 
+    def live(self, **options: Unpack[CallOptions]) -> Live:
+        """Start a conversation whose utterances are labelled as they are added, from the past alone."""
+        chosen = replace(replace(self.options, **options), transcript=None, rttm=None, speakers=None, shard=None)
+        model, progress = self._model(chosen), self._progress or (lambda *_: None)
+
+        def label_rows(rows: Rows, cache: Cache) -> LabelResult:
+            with self._running():
+                return label(Task.read(self._engine, progress, chosen, [rows], cache), model)
+
+        return Live(label_rows)
+
     def extract(self, *inputs: Input, **options: Unpack[CallOptions]) -> ExtractResult:
         """Fill the cache with text, audio and visual vectors: the preset's, or those that `model` reads."""
         with self._task(inputs, options) as task:
-            return extract(task, self._model(task) if task.options.model else None)
+            return extract(task, self._model(task.options) if task.options.model else None)
 
     def export(
         self,
@@ -99,7 +117,9 @@ class Pipeline:
         from erc_pipeline.workflows.export import export
 
         with self._task(inputs, options) as task:
-            return export(task, self._model(task) if task.options.model else None, Path(output), format, layout, force)
+            return export(
+                task, self._model(task.options) if task.options.model else None, Path(output), format, layout, force
+            )
 
     def train(
         self,
@@ -128,7 +148,7 @@ class Pipeline:
     def evaluate(self, *inputs: Input, split: str | None = None, **options: Unpack[CallOptions]) -> Evaluation:
         """Score the model on a split, or else on the labelled rows that it was not trained on."""
         with self._task(inputs, options) as task:
-            return evaluate(task, self._model(task), split)
+            return evaluate(task, self._model(task.options), split)
 
     def ablate(
         self,

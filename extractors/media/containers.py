@@ -1,5 +1,6 @@
 """Open media safely and decode a stream from a given time. PyAV brings its own FFmpeg."""
 
+import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,6 +11,7 @@ from av.container import InputContainer
 from av.stream import Disposition, Stream
 
 from erc_pipeline.core.errors import ErcError, FileError
+from erc_pipeline.core.records import MemoryFile
 
 # Only formats that hold their own media. Playlists and concat scripts would open other files or the network.
 FORMATS = "aac,ac3,aiff,amr,asf,au,avi,caf,dv,eac3,flac,flv,matroska,mov,mp3,mpeg,mpegts,mxf,nistsphere,ogg,w64,wav"
@@ -21,9 +23,10 @@ SEEK_MARGIN = 0.5
 def opened(file: Path) -> Iterator[InputContainer]:
     options = {"format_whitelist": FORMATS, "protocol_whitelist": "file"}
     try:
-        if file.stat().st_size == 0:
+        if (len(file.data) if isinstance(file, MemoryFile) else file.stat().st_size) == 0:
             raise FileError(file, "the file is empty; copy or download it again")
-        with av.open(f"file:{file}", container_options=options) as container:
+        source = io.BytesIO(file.data) if isinstance(file, MemoryFile) else f"file:{file}"
+        with av.open(source, "r", container_options=options) as container:
             yield container
     except (av.InvalidDataError, av.ArgumentError, av.EOFError) as error:
         reason = f"damaged, or not a video or audio file ({error.strerror}); check that it plays, or export it again"

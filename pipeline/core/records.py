@@ -17,6 +17,22 @@ SPLITS = ("train", "dev", "test")
 Vectors = NDArray[np.float32]
 
 
+class MemoryFile(type(Path())):  # type: ignore[misc]  # Path itself cannot be subclassed before Python 3.12
+    """Media that a program holds in memory. It goes wherever a file does, and its path is only a name for messages."""
+
+    data: bytes
+    seconds: float  # 0 where that is not known
+
+    @staticmethod
+    def of(name: str, data: bytes, seconds: float = 0.0) -> "MemoryFile":
+        file = MemoryFile(name)
+        file.data, file.seconds = data, seconds
+        return file
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return MemoryFile.of, (str(self), self.data, self.seconds)
+
+
 class AudioSource(NamedTuple):
     file: Path
     start: float | None = None  # seconds on a player's clock; None is the start of the file
@@ -184,7 +200,8 @@ class Corpus:
         sources = (source for row in self.utterances() for source in (row.audio, row.video) if source)
         unread = {Path(failure.file) for failure in self.failures}
         recordings = {recording.file for _, recording in self.recordings()}
-        return self.inputs | unread | recordings | {source.file for source in sources}
+        files = self.inputs | unread | recordings | {source.file for source in sources}
+        return {file for file in files if not isinstance(file, MemoryFile)}
 
     def require_something(self) -> None:
         """Stop if every input has failed. A recording with no speech is a result."""

@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from erc_pipeline.core.records import DIMENSIONS, MODALITIES, Failure, Utterance
+from erc_pipeline.core.records import MODALITIES, Failure, MemoryFile, Utterance
 
 Json = dict[str, Any]
 
@@ -60,12 +60,13 @@ class LabelledUtterance:
         alone = {name: dict(zip(labels, values, strict=True)) for name, values in rounded.items()}
         probabilities = alone.pop("all", {})
         media: dict[str, str | float | None] = {}
-        if row.audio and row.audio[:3] != (row.file, row.start, row.end):
+        if row.audio and not isinstance(row.audio.file, MemoryFile) and row.audio[:3] != (row.file, row.start, row.end):
             media |= {"audio_file": str(row.audio.file), "audio_start": row.audio.start, "audio_end": row.audio.end}
         if row.video and row.video.region != (0, 1):
             media |= {"video_left": row.video.region[0], "video_right": row.video.region[1]}
         return LabelledUtterance(
-            **{name: getattr(row, name) for name in ("id", "file", "start", "end", "speaker", "text", "language")},
+            **{name: getattr(row, name) for name in ("id", "start", "end", "speaker", "text", "language")},
+            file=None if isinstance(row.file, MemoryFile) else row.file,
             emotion=max(probabilities, key=probabilities.__getitem__, default=None),
             probabilities=probabilities,
             modalities=[name for name in MODALITIES if name in alone],
@@ -76,7 +77,8 @@ class LabelledUtterance:
             audio_track=None if not row.audio or row.audio.track is None else row.audio.track + 1,
             media=media,
             extra=row.extra,
-            **{name: row.affect.get(name) for name in DIMENSIONS},
+            valence=row.affect.get("valence"),
+            arousal=row.affect.get("arousal"),
         )
 
 

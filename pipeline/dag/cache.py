@@ -2,8 +2,11 @@
 
 import json
 import os
+import tempfile
 import time
+from collections import OrderedDict
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from stat import S_ISREG
@@ -17,6 +20,7 @@ from erc_pipeline.core.atomic import write_atomically
 from erc_pipeline.core.errors import ErcError, FileError
 from erc_pipeline.core.hashing import file_digest
 from erc_pipeline.core.ledger import user_folder
+from erc_pipeline.core.records import MemoryFile
 
 FORMAT = "erc-v1"
 INFO, CHECKSUM_BYTES = "~info", 16  # safetensors puts wider types first and then goes by name, so this comes last
@@ -75,12 +79,20 @@ class Cache:
         self.folder.mkdir(0o700, parents=True, exist_ok=True)
         self.root.mkdir(0o700, exist_ok=True)
 
+    @contextmanager
+    def work_folder(self) -> Iterator[Path]:
+        """For the files of work in progress, which a killed run resumes from."""
+        self.create()
+        yield self.root
+
     def is_private(self) -> bool:
         """It is, until its owner opens the root folder to a group."""
         return not self.root.stat().st_mode & 0o077
 
     def content(self, file: Path) -> str:
         """A file's digest, remembered by inode, size and times so that a rerun does not read every video."""
+        if isinstance(file, MemoryFile):
+            return xxhash.xxh3_128_hexdigest(file.data)
         try:
             status = file.stat()
             if not S_ISREG(status.st_mode):
@@ -135,3 +147,27 @@ class Cache:
                 Path(path).unlink(missing_ok=True)
                 remaining, removed, freed = remaining - length, removed + 1, freed + length
         return removed, freed
+
+
+class MemoryCache(Cache):
+    """Writes nothing to disk. With a limit, it keeps only the entries that were used last."""
+
+    def __init__(self, limit: float = float("inf")) -> None:
+        super().__init__()
+        self.limit = limit
+        self.entries: OrderedDict[tuple[str, str], Entry] = OrderedDict()
+
+    def get(self, stage: str, key: str) -> Entry | None:
+        if entry := self.entries.get((stage, key)):
+            self.entries.move_to_end((stage, key))
+        return entry
+
+    def put(self, stage: str, key: str, entry: Entry) -> None:
+        self.entries[stage, key] = entry
+        if len(self.entries) > self.limit:
+            self.entries.popitem(last=False)
+
+    @contextmanager
+    def work_folder(self) -> Iterator[Path]:
+        with tempfile.TemporaryDirectory() as folder:
+            yield Path(folder)

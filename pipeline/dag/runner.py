@@ -11,15 +11,17 @@ from typing import Any, Generic
 
 from erc_pipeline.core.errors import FileError
 from erc_pipeline.core.hashing import digest
+from erc_pipeline.core.records import MemoryFile
 from erc_pipeline.core.results import Counts
 from erc_pipeline.core.windows import batches
-from erc_pipeline.dag.cache import Entry
+from erc_pipeline.dag.cache import Cache, Entry
 from erc_pipeline.dag.engine import Engine
 from erc_pipeline.dag.stage import Inputs, Result, Stage, Target, Unit
-from erc_pipeline.dag.workers import Batch, Output, stage_errors
+from erc_pipeline.dag.workers import Batch, Output, prepare, stage_errors
 
 Progress = Callable[[str, int, int], None]  # takes what is being done, how much is done, and the total
 SECONDS_IN_FLIGHT = 150  # of media, for each worker: it bounds the memory that waits for the networks
+MOST_BYTES_SENT = 2**25  # a longer recording in memory is decoded here, since each batch would copy all of it
 
 
 @dataclass(eq=False)
@@ -42,8 +44,10 @@ class Job:
 
 
 class Run:
-    def __init__(self, engine: Engine, progress: Progress, fail: Callable[[FileError], None]) -> None:
-        self.engine, self.cache, self.progress, self.fail = engine, engine.cache, progress, fail
+    def __init__(
+        self, engine: Engine, progress: Progress, fail: Callable[[FileError], None], cache: Cache | None = None
+    ) -> None:
+        self.engine, self.cache, self.progress, self.fail = engine, cache or engine.cache, progress, fail
         self.only: Collection[str] | None = None  # when set, other stages just count their misses
         self.counts: dict[str, Counts] = defaultdict(Counts)
         self.contents: dict[Path, str] = {}
@@ -104,7 +108,8 @@ class Run:
                 cost = sum(units[key].cost for key in keys) if stage.decodes else 30
                 file, patience = next(iter(units[keys[0]].files), None), self.engine.patience * (1 + cost / 30)
                 batch = Batch(stage, [units[key].payload for key in keys], file, Path.cwd(), patience)
-                (self.for_workers if remote else self.for_here).append(Job(pending, keys, batch, cost))
+                heavy = isinstance(file, MemoryFile) and len(file.data) > MOST_BYTES_SENT
+                (self.for_workers if remote and not heavy else self.for_here).append(Job(pending, keys, batch, cost))
         self.to_import += stage.imports()
 
     def feed(self) -> None:
@@ -126,7 +131,7 @@ class Run:
         self.feed()
         pending, stage = job.pending, job.pending.stage
         try:
-            output, seconds = future.result() if future else (stage.prepare(job.batch.payloads), 0.0)
+            output, seconds = future.result() if future else prepare(job.batch)
             self.require_unchanged(pending.misses[job.keys[0]][0].files)
         except FileError as error:
             self.reject(job, error)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from erc_pipeline.core.errors import ErcError, FileError
 from erc_pipeline.core.limits import MAX_DIALOGUE_UTTERANCES, MAX_UTTERANCE_CHARACTERS
-from erc_pipeline.core.records import Corpus, Dialogue
+from erc_pipeline.core.records import Corpus, Dialogue, MemoryFile
 from erc_pipeline.inputs import manifest
 from erc_pipeline.inputs.corpora import meld
 from erc_pipeline.inputs.corpora.feature_files import PICKLE_SUFFIXES, read_feature_file
@@ -22,7 +22,8 @@ from erc_pipeline.inputs.discovery import (
     transcript_alone,
     visible,
 )
-from erc_pipeline.inputs.tables import TABLE_SUFFIXES, read_table
+from erc_pipeline.inputs.memory import Rows
+from erc_pipeline.inputs.tables import TABLE_SUFFIXES, Table, read_table
 from erc_pipeline.inputs.transcripts.reading import READERS
 
 NOT_RECORDINGS = (*TABLE_SUFFIXES, *PICKLE_SUFFIXES, *READERS)
@@ -43,11 +44,27 @@ def read_other(path: Path, corpus: Corpus) -> list[Dialogue]:
     corpus.notes += [
         f"{path}: the sheet {name!r} lacks the others' header, and is not read." for name in table.unread_sheets
     ]
+    return read_rows(path, table, corpus)
+
+
+def read_rows(path: Path, table: Table, corpus: Corpus) -> list[Dialogue]:
     if table.names.keys() >= meld.COLUMNS:
         return meld.read_meld_table(path, table, path.parent, corpus)
     if not table.names.keys() & manifest.NEEDED:
         raise FileError(path, "has no column 'file' or 'text'; rename the one that holds the words to 'text'")
     return manifest.read_manifest(path, table)
+
+
+def read_memory(
+    source: Rows | MemoryFile, corpus: Corpus, transcript: Path | None, rttm: Path | None
+) -> list[Dialogue]:
+    if isinstance(source, MemoryFile):
+        return within_limits(
+            [read_recording(source, source.name, Sidecars(Path(), []), corpus, transcript, rttm)], source
+        )
+    dialogues = read_rows(source.name, source.table, corpus)
+    source.attach_audio(dialogues)
+    return within_limits(dialogues, source.name)
 
 
 def within_limits(dialogues: list[Dialogue], path: Path) -> list[Dialogue]:
@@ -74,12 +91,14 @@ def make_ids_unique(dialogues: Sequence[Dialogue]) -> None:
             taken.add(dialogue.id.casefold())
 
 
-def read_inputs(inputs: Sequence[Path], transcript: Path | None = None, rttm: Path | None = None) -> Corpus:
-    paths = list({os.path.abspath(path): path for path in inputs}.values())  # noqa: PTH100
+def read_inputs(inputs: Sequence[Path | Rows], transcript: Path | None = None, rttm: Path | None = None) -> Corpus:
+    inputs = list({x if isinstance(x, Rows | MemoryFile) else os.path.abspath(x): x for x in inputs}.values())  # noqa: PTH100
+    in_memory = [source for source in inputs if isinstance(source, Rows | MemoryFile)]
+    paths = [source for source in inputs if not isinstance(source, Rows | MemoryFile)]
     recordings = {path for path in paths if not path.is_dir() and path.suffix.lower() not in NOT_RECORDINGS}
-    if not paths:
+    if not inputs:
         raise ErcError("Give at least one input.")
-    if (transcript or rttm) and not len(paths) == len(recordings) == 1:
+    if (transcript or rttm) and (len(inputs) > 1 or not (recordings or isinstance(inputs[0], MemoryFile))):
         raise ErcError("--transcript and --rttm go with one recording. For several, name each after its recording.")
     if transcript and transcript.suffix.lower() == ".rttm":
         transcript, rttm = None, transcript
@@ -90,7 +109,7 @@ def read_inputs(inputs: Sequence[Path], transcript: Path | None = None, rttm: Pa
         if path in recordings and CLIP.fullmatch(path.stem) and len(paths) > 1:
             clips.setdefault(path.parent, []).append(path)
     # Recordings first: `talk.*` names one with its transcript, and that is one dialogue.
-    by_path: dict[Path, list[Dialogue]] = {}
+    by_path: dict[Path | Rows, list[Dialogue]] = {x: read_memory(x, corpus, transcript, rttm) for x in in_memory}
     for path in sorted(paths, key=lambda path: path not in recordings):
         try:
             if path in corpus.inputs:
@@ -113,6 +132,6 @@ def read_inputs(inputs: Sequence[Path], transcript: Path | None = None, rttm: Pa
             corpus.fail(error)
         except OSError as error:
             corpus.fail(FileError(path, f"cannot be read ({error.strerror})"))
-    corpus.dialogues = corpus.as_read = [dialogue for path in paths for dialogue in by_path.get(path, ())]
+    corpus.dialogues = corpus.as_read = [dialogue for source in inputs for dialogue in by_path.get(source, ())]
     make_ids_unique(corpus.dialogues)
     return corpus

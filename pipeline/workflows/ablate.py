@@ -18,7 +18,7 @@ from erc_pipeline.dag.cache import Entry
 from erc_pipeline.workflows.task import Task
 from erc_pipeline.workflows.training.dataset import prepare
 from erc_pipeline.workflows.training.fusion import data_digest, train_fusion
-from erc_pipeline.workflows.training.plan import plan_training
+from erc_pipeline.workflows.training.plan import Plan, plan_training
 from erc_pipeline.workflows.training.splits import labelled
 
 log = logging.getLogger("erc_pipeline")
@@ -61,9 +61,12 @@ def ablate(
 ) -> AblationResult:
     if seeds < 1 or split not in (None, "dev", "test"):
         raise ErcError("--seeds must be 1 or more, and --split must be dev or test.")
+    with task.run.cache.work_folder() as folder:
+        return compare(task, plan_training(task, 0, epochs, folder / "adapters"), seeds, chosen, split)
+
+
+def compare(task: Task, plan: Plan, seeds: int, chosen: Sequence[str] | None, split: str | None) -> AblationResult:
     cache, corpus = task.run.cache, task.corpus
-    cache.create()
-    plan = plan_training(task, 0, epochs, cache.root / "adapters")
     test = labelled([dialogue for dialogue in corpus.dialogues if dialogue.split == "test" and split != "dev"])
     whole = prepare(task, plan, corpus.dialogues, test)
     variants = variants_of(list(whole.dims))
@@ -83,7 +86,7 @@ def ablate(
             key = digest(__version__, data, whole.labels, modalities, settings, seed)
             if not (entry := cache.get("ablation", key)):
                 log.info(f"{name}, seed {seed}")
-                work = cache.root / "ablation" / key
+                work = plan.work.with_name("ablation") / key
                 trained = train_fusion(task.run, replace(plan, seed=seed, work=work), dataset)
                 on_test, on_dev = (
                     trained.scores(dataset.conversations(part)) for part in (test or whole.dev, whole.dev)

@@ -9,9 +9,11 @@ from erc_pipeline.config.options import Options
 from erc_pipeline.config.presets import Preset, load_preset
 from erc_pipeline.core.errors import ErcError
 from erc_pipeline.core.records import MODALITIES, Corpus, Dialogue
+from erc_pipeline.dag.cache import Cache
 from erc_pipeline.dag.engine import Engine
 from erc_pipeline.dag.runner import Progress, Run
 from erc_pipeline.extractors.table import Given
+from erc_pipeline.inputs.memory import Rows
 from erc_pipeline.inputs.reading import read_inputs
 from erc_pipeline.inputs.transcripts.timed_text import language_code
 
@@ -23,7 +25,9 @@ class Task:
     corpus: Corpus
 
     @staticmethod
-    def read(engine: Engine, progress: Progress, options: Options, inputs: Sequence[Path]) -> "Task":
+    def read(
+        engine: Engine, progress: Progress, options: Options, inputs: Sequence[Path | Rows], cache: Cache | None = None
+    ) -> "Task":
         transcript, rttm = (Path(name) if name else None for name in (options.transcript, options.rttm))
         corpus = read_inputs(inputs, transcript, rttm)
         corpus.require_something()
@@ -31,7 +35,7 @@ class Task:
             utterance.language = language_code(options.language)
         index, count = options.part
         corpus.dialogues = corpus.dialogues[(index - 1) % count :: count]  # so 0 to N-1 covers a corpus too
-        return Task(Run(engine, progress, corpus.fail), options, corpus)
+        return Task(Run(engine, progress, corpus.fail, cache), options, corpus)
 
     def only(self, dialogues: Iterable[Dialogue]) -> "Task":
         return replace(self, corpus=replace(self.corpus, dialogues=list(dialogues)))
