@@ -6,6 +6,7 @@ Modules that define extractors import heavy libraries inside methods: a cached r
 import string
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, TypeVar
@@ -19,8 +20,11 @@ from erc_pipeline.core.networks.runtime import Runtime
 from erc_pipeline.core.records import Vectors
 from erc_pipeline.core.results import Json
 from erc_pipeline.core.settings import Settings
+from erc_pipeline.core.subclasses import code_digest, is_ours
 
 if TYPE_CHECKING:
+    from importlib.metadata import EntryPoint
+
     from torch import nn
 
 Module = TypeVar("Module", bound="nn.Module")
@@ -37,6 +41,18 @@ def with_weights(network: Module, file: Path) -> Module:
 
     network.load_state_dict(load_file(file))
     return network.eval()
+
+
+def plug_ins() -> dict[str, "EntryPoint"]:
+    from importlib.metadata import entry_points
+
+    return {point.name: point for point in entry_points(group="erc_pipeline.extractors")}
+
+
+@cache
+def is_packaged(kind: type) -> bool:
+    package = kind.__module__.partition(".")[0]
+    return is_ours(kind) or any(point.module.partition(".")[0] == package for point in plug_ins().values())
 
 
 class Extractor(Settings):
@@ -56,7 +72,10 @@ class Extractor(Settings):
 
     def versions(self) -> dict[str, object]:
         """What else decides the vectors: each class that it inherits from, and any library that it adds."""
-        return {base.__name__: vars(base)["version"] for base in type(self).__mro__[1:] if "version" in vars(base)}
+        inherited = {base.__name__: vars(base)["version"] for base in type(self).__mro__[1:] if "version" in vars(base)}
+        # Nobody raises `version` at each edit of a script or a notebook.
+        unpackaged = [kind for kind in type(self).__mro__ if issubclass(kind, Extractor) and not is_packaged(kind)]
+        return inherited | {f"code of {kind.__name__}": code_digest(kind) for kind in unpackaged}
 
     def cache_key(self) -> list[object]:
         return with_versions([type(self).__qualname__, self.version, self.key_settings()], self.versions())
@@ -108,7 +127,7 @@ def uses_yuface(detector_weights: Path | None) -> bool:
 
 class VisualExtractor(Extractor):
     version: ClassVar[int] = 2
-    crop_size: ClassVar[int]
+    crop_size: ClassVar[int] = 224  # pixels
     frames_per_second: float = Field(default=4.0, gt=0, le=60)
     detector_weights: Path | None = None  # a YuNet ONNX file, for OpenCV to run
 

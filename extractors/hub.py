@@ -29,6 +29,7 @@ DOWNLOAD_MEGABYTES = {
 }
 # A model's settings could otherwise name Python files, pickles or attention kernels to fetch and run.
 NO_CODE = {"trust_remote_code": False, "use_safetensors": True, "attn_implementation": "eager"}
+UNUSED_WEIGHTS = ("pooler.", "masked_spec_embed")  # a task's checkpoint may lack them
 YUNET = "opencv/face_detection_yunet", "3cc26e7f1014a5ee5d74a42acee58bafc9d0a310"
 YUNET_FILE = "face_detection_yunet_2023mar.onnx"
 FOLDER_REVISION = "folder-"
@@ -120,7 +121,7 @@ def pretrained(folder: Path, **overrides: object) -> Any:
     network, report = AutoModel.from_pretrained(
         folder, dtype="float32", output_loading_info=True, **NO_CODE, **overrides
     )
-    if absent := [name for name in report["missing_keys"] if not name.startswith("pooler.")]:
+    if absent := [name for name in report["missing_keys"] if not name.startswith(UNUSED_WEIGHTS)]:
         raise ValueError(f"{folder} has no weight {min(absent)}.")
     return network.requires_grad_(False)
 

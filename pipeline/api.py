@@ -76,7 +76,7 @@ class Pipeline:
                 raise ErcError(f"{error.filename or 'A file cannot be used'}: {error.strerror or error}.") from error
 
     def _model(self, options: Options) -> Model:
-        return load_model(options.model or self._trained, options.preset)
+        return load_model(options.model or self._trained, options.preset, options.extractors)
 
     def label(self, *inputs: Input, to: Sequence[Destination] = (), **options: Unpack[CallOptions]) -> LabelResult:
         """Give each utterance an emotion. The destinations in `to` are checked first, and written at the end."""
@@ -138,7 +138,7 @@ class Pipeline:
         """
         with self._task(inputs, options) as task:
             Guard(self.cache.folder, force=force).check_folder(Path(output), CARD, WORK_FOLDER)
-            start = load_model(init, task.options.preset) if init else None
+            start = load_model(init, task.options.preset, task.options.extractors) if init else None
             from erc_pipeline.workflows.train import train
 
             result = train(task, Path(output), start, seed, epochs, folds)

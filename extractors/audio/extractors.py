@@ -16,8 +16,9 @@ from erc_pipeline.core.networks.conversion import Blueprint, Network
 from erc_pipeline.core.networks.runtime import Runtime
 from erc_pipeline.core.records import Vectors
 from erc_pipeline.extractors.base import RATE, AudioExtractor, Samples
-from erc_pipeline.extractors.hub import Pretrained, settings_of
+from erc_pipeline.extractors.hub import Pretrained, pretrained, settings_of
 from erc_pipeline.extractors.media.levels import frame_levels
+from erc_pipeline.extractors.pooling import PooledEncoder
 
 if TYPE_CHECKING:
     from torch import nn
@@ -95,6 +96,34 @@ class WhisperLayers(Pretrained, AudioExtractor):
         weights = np.pad(levels / (levels + HALF_WEIGHT_LEVEL), (0, states.shape[1] - len(levels)))
         weights /= weights.sum()
         return np.concatenate([weights @ outputs, outputs.std(1, ddof=1), np.sqrt(weights @ units)], 1).ravel()
+
+
+class TransformerAudio(PooledEncoder, AudioExtractor):
+    """Any Hugging Face encoder of sound, such as wav2vec2, HuBERT or WavLM, pooled over time."""
+
+    def load(self, device: str) -> tuple[Any, Any]:
+        from transformers import AutoFeatureExtractor
+
+        front_end = self.processor(AutoFeatureExtractor, "sound")
+        if not hasattr(front_end, "sampling_rate"):
+            raise ErcError(f"{self.model} is no encoder of sound.")
+        network = pretrained(self.folder())
+        return front_end, (network.get_encoder() if network.config.is_encoder_decoder else network).to(device)
+
+    def embed(self, measured: Any, runtime: Runtime) -> Vectors:
+        from scipy.signal import resample_poly
+
+        front_end, network = runtime.once(self, lambda: self.load(runtime.device))
+        rate, padded_length = front_end.sampling_rate, getattr(front_end, "n_samples", None)
+        # A spectrogram Transformer drops whatever lies past its `max_length` frames of 10 ms.
+        longest = min(LONGEST_PIECE, getattr(front_end, "max_length", math.inf) * RATE / 100)
+        pieces = []
+        for piece in np.array_split(measured, math.ceil(len(measured) / longest)):
+            samples = resample_poly(piece, rate, RATE)
+            states = self.hidden_states(network, front_end(samples, sampling_rate=rate, return_tensors="pt"))
+            share = len(samples) / (padded_length or len(samples))  # Whisper pads to 30 s
+            pieces.append([layer[0, : math.ceil(share * layer.shape[1])] for layer in states])
+        return self.pooled([np.concatenate(layer) for layer in zip(*pieces, strict=True)])
 
 
 class Voice(WhisperLayers, OpenSmile):

@@ -1,6 +1,6 @@
 """Visual extractors: the speaking face's crops in, one vector out."""
 
-from typing import TYPE_CHECKING, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
@@ -9,12 +9,14 @@ from erc_pipeline.core.networks.conversion import Blueprint
 from erc_pipeline.core.networks.runtime import Runtime
 from erc_pipeline.core.records import Vectors
 from erc_pipeline.extractors.base import WEIGHTS, SpeakingFace, VisualExtractor, with_weights
-from erc_pipeline.extractors.hub import Pretrained
+from erc_pipeline.extractors.hub import Pretrained, pretrained
+from erc_pipeline.extractors.pooling import PooledEncoder
 
 if TYPE_CHECKING:
     from torch import nn
 
 EXPRESSION_WEIGHTS = WEIGHTS / "expression.safetensors"
+CROPS_IN_BATCH = 16
 GREY = np.array([0.114, 0.587, 0.299], np.float32)
 
 
@@ -52,6 +54,27 @@ class Expression(VisualExtractor):
         return np.concatenate([frames.mean(0), frames.std(0), frames.max(0), quality], dtype=np.float32)
 
 
+class TransformerFace(PooledEncoder, VisualExtractor):
+    """Any Hugging Face encoder of images, such as ViT or DINOv2: pooled within each crop, then averaged."""
+
+    def load(self, device: str) -> tuple[Any, Any]:
+        from transformers import AutoImageProcessor
+
+        # Named, so that the vectors are the same with and without torchvision.
+        processor, network = self.processor(AutoImageProcessor, "images", backend="pil"), pretrained(self.folder())
+        return processor, getattr(network, "vision_model", network).to(device)  # CLIP and SigLIP also read text
+
+    def embed(self, face: SpeakingFace, runtime: Runtime) -> Vectors:
+        processor, network = runtime.once(self, lambda: self.load(runtime.device))
+        vectors = []
+        for first in range(0, len(face.crops), CROPS_IN_BATCH):
+            rgb = list(face.crops[first : first + CROPS_IN_BATCH, ..., ::-1].copy())
+            for layers in zip(*self.hidden_states(network, processor(rgb, return_tensors="pt")), strict=True):
+                # A convolutional network gives (channels, height, width).
+                vectors.append(self.pooled([x.reshape(len(x), -1).T if x.ndim == 3 else x for x in layers]))
+        return np.asarray(np.mean(vectors, 0), np.float32)
+
+
 class DenseNetFace(Pretrained, VisualExtractor):
     """DenseNet-121's ImageNet features (1024), averaged over the face's frames."""
 
@@ -68,4 +91,4 @@ class DenseNetFace(Pretrained, VisualExtractor):
         network = runtime.once((self, device), lambda: DenseNet(self.folder() / "model.safetensors", device))
         with torch.inference_mode():
             rgb = torch.from_numpy(face.crops).to(device).flip(-1).permute(0, 3, 1, 2)
-            return torch.cat([network(part) for part in rgb.split(16)]).mean(0).cpu().numpy()
+            return torch.cat([network(part) for part in rgb.split(CROPS_IN_BATCH)]).mean(0).cpu().numpy()

@@ -156,7 +156,7 @@ def train(
     pipeline: "Pipeline",
     inputs: Inputs,
     output: Annotated[Path, Option("--output", "-o", help="The model's folder. A killed run resumes from it.")],
-    init: Annotated[str | None, Option(help="Start from this model: `default`, or a folder.")] = None,
+    init: Annotated[str | None, Option(help="Start from this model: `default`, a folder, or user/repo.")] = None,
     seed: Annotated[int, Option(help="The same seed repeats a run.")] = 0,
     epochs: Epochs = None,
     folds: Annotated[int | None, Option(help="Also cross-validate by dialogue, in this many folds.")] = None,

@@ -32,7 +32,7 @@ def examples(*commands: str) -> str:
 
 
 SHARED: dict[str, tuple[Any, object, str]] = {
-    "model": (str | None, None, "`default`, or a folder that train wrote."),
+    "model": (str | None, None, "`default`, a folder that train wrote, or user/repo on the Hugging Face hub."),
     "preset": (str | None, None, "default, light, paper-meld, paper-iemocap, paper-iemocap-4, or a TOML file."),
     "modalities": (str | None, None, "Some of text,audio,visual."),
     "transcript": (Path | None, None, "The transcript of the one recording."),

@@ -1,15 +1,19 @@
-"""Find a trained model by name or folder, with the extractors that made its vectors."""
+"""Find a trained model by name, folder or hub repository, with the extractors that made its vectors."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from erc_pipeline.config.presets import MODELS, Preset, load_preset, parse_preset
 from erc_pipeline.core.errors import ErcError
-from erc_pipeline.extractors.base import VisualExtractor
+from erc_pipeline.extractors.base import Extractor, VisualExtractor
+from erc_pipeline.extractors.hub import model_folder
 from erc_pipeline.extractors.table import Table
-from erc_pipeline.model.checkpoint import ADAPTER, CARD, Checkpoint
+from erc_pipeline.model.checkpoint import ADAPTER, CARD, DETECTOR, WEIGHTS, Checkpoint
 
 FREE_TO_DIFFER = ("reduce_to", "files", "detector_weights")
+HUB_NAME = re.compile(r"(?P<repository>(?P<user>\w[\w.-]*)/\w[\w.-]*)(@(?P<revision>[\w./-]+))?", re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -28,12 +32,26 @@ def differences(trained: Preset, other: Preset, modality: str) -> list[str]:
     return [f"{modality}.{name} is {theirs[name]!r}, not {ours[name]!r}" for name in names]
 
 
-def load_model(name: str | Path | None, preset_name: str | Path | None = None) -> Model:
-    """A preset given beside it must agree with it, and may name other files for a table or for the face detector."""
+def find_model(name: str | Path) -> Path:
+    if isinstance(name, str) and name.isidentifier() and (MODELS / name).is_dir():
+        return MODELS / name
+    if Path(name).is_dir():
+        return Path(name)
+    # Under a folder that exists, it is a mistyped path, and the hub need not hear of it.
+    if isinstance(name, str) and (hub := HUB_NAME.fullmatch(name)) and not Path(hub["user"]).is_dir():
+        try:
+            return model_folder(hub["repository"], hub["revision"], [CARD, WEIGHTS, ADAPTER, DETECTOR], CARD)
+        except ErcError as error:
+            raise ErcError(f"There is no folder {name}. {error}") from error
+    raise ErcError(f"There is no model {name}. Give `default`, a folder that `train` wrote, or the hub's user/repo.")
+
+
+def load_model(
+    name: str | Path | None, preset_name: str | Path | None = None, extractors: Sequence[Extractor] = ()
+) -> Model:
+    """A preset or extractors beside it must agree with it. A preset may name other tables, or another face detector."""
     name = "default" if name is None else name
-    folder = MODELS / name if isinstance(name, str) and name.isidentifier() and (MODELS / name).is_dir() else Path(name)
-    if not folder.is_dir():
-        raise ErcError(f"There is no model {name}. Give `default`, or a folder that `train` wrote.")
+    folder = find_model(name)
     checkpoint = Checkpoint.load(folder)
     preset = parse_preset(checkpoint.card.preset, folder / CARD)
     if ADAPTER in checkpoint.card.digests:
@@ -44,14 +62,16 @@ def load_model(name: str | Path | None, preset_name: str | Path | None = None) -
         for modality, extractor in preset.extractors.items()
         if extractor.version != checkpoint.card.versions[modality] or extractor.outdated()
     ]
-    other = load_preset(preset_name) if preset_name else None
+    other = load_preset(preset_name) if preset_name else preset if extractors else None
+    other = other and other.given(extractors)
     if isinstance(visual := preset.extractors.get("visual"), VisualExtractor):
         # Every build of YuNet finds the same faces. Format 1 kept a path, which another machine does not have.
         named = getattr(other and other.extractors.get("visual"), "detector_weights", None)
         stored = visual.detector_weights if visual.detector_weights and visual.detector_weights.exists() else None
         preset = preset.using("visual", visual.model_copy(update={"detector_weights": named or stored}))
     if other:
-        problems += [f"in {preset_name}, {how}" for key in preset.extractors for how in differences(preset, other, key)]
+        where = "among the given extractors" if extractors else f"in {preset_name}"
+        problems += [f"{where}, {how}" for key in preset.extractors for how in differences(preset, other, key)]
         for modality, extractor in other.extractors.items():
             if isinstance(extractor, Table) and modality in preset.extractors:
                 preset = preset.using(modality, extractor)

@@ -4,10 +4,13 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypedDict
+from typing import TYPE_CHECKING, TypedDict
 
 from erc_pipeline.core.errors import ErcError
 from erc_pipeline.core.records import MODALITIES
+
+if TYPE_CHECKING:
+    from erc_pipeline.extractors.base import Extractor
 
 
 class CallOptions(TypedDict, total=False):
@@ -15,6 +18,7 @@ class CallOptions(TypedDict, total=False):
 
     model: str | Path | None
     preset: str | Path | None
+    extractors: Sequence["Extractor"]
     modalities: str | Sequence[str] | None
     transcript: str | Path | None
     rttm: str | Path | None
@@ -33,6 +37,7 @@ def listed(names: str | Sequence[str]) -> list[str]:
 class Options:
     model: str | Path | None = None
     preset: str | Path | None = None
+    extractors: Sequence["Extractor"] = ()  # objects that replace the preset's, from Python
     modalities: str | Sequence[str] | None = None
     transcript: str | Path | None = None
     rttm: str | Path | None = None
@@ -45,6 +50,8 @@ class Options:
     def __post_init__(self) -> None:
         if not self.chosen or not set(self.chosen) <= set(MODALITIES):
             raise ErcError(f"--modalities takes some of {', '.join(MODALITIES)}, not {self.modalities!r}.")
+        if not isinstance(self.extractors, list | tuple):
+            raise ErcError("`extractors` takes a list of extractor objects, with one at most for each modality.")
         for name, value in (("speakers", self.speakers), ("audio-track", self.audio_track)):
             if value is not None and value < 1:
                 raise ErcError(f"--{name} must be 1 or more.")

@@ -1,11 +1,12 @@
 """Presets: TOML files that choose the extractors and the model's settings."""
 
 import tomllib
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pydantic import Field, PositiveInt, ValidationError
+from pydantic_core import ErrorDetails
 
 from erc_pipeline.core.errors import ErcError, FileError
 from erc_pipeline.core.records import MODALITIES
@@ -13,12 +14,13 @@ from erc_pipeline.core.results import Json
 from erc_pipeline.core.settings import Settings
 from erc_pipeline.core.text_files import read_text
 from erc_pipeline.extractors.base import Extractor
-from erc_pipeline.extractors.registry import extractor_class
+from erc_pipeline.extractors.registry import extractor_class, identify, package_of
 from erc_pipeline.extractors.text.settings import AdapterSettings
 from erc_pipeline.model.checkpoint import ADAPTER
 from erc_pipeline.model.settings import ModelSettings, TrainingSettings
 
 PRESETS, MODELS = Path(__file__).parents[1] / "presets", Path(__file__).parents[1] / "checkpoints"
+PACKAGE = "plug_in_package"  # recorded in a model, to tell its next user what to install
 
 
 class CorpusSettings(Settings):
@@ -56,6 +58,14 @@ class Preset:
             self, choices=self.choices | {modality: choice}, extractors=self.extractors | {modality: extractor}
         )
 
+    def given(self, extractors: Iterable[Extractor]) -> "Preset":
+        """With these objects in place of its own extractors of their modalities."""
+        preset = self
+        for extractor in extractors:
+            modality, name = identify(extractor)
+            preset = preset.using(modality, extractor, name)
+        return replace(preset, extractors={x: preset.extractors[x] for x in MODALITIES if x in preset.extractors})
+
     @property
     def reduce_to(self) -> dict[str, int | None]:
         return {modality: self.choices[modality].reduce_to for modality in self.extractors}
@@ -69,10 +79,11 @@ class Preset:
     def described(self) -> Json:
         """As JSON, which `parse_preset` reads back."""
         shared = self.sections.model_dump(mode="json", exclude={"based_on", *MODALITIES})
-        return shared | {
-            modality: self.choices[modality].model_dump() | extractor.model_dump(mode="json")
-            for modality, extractor in self.extractors.items()
-        }
+        for modality, extractor in self.extractors.items():
+            shared[modality] = self.choices[modality].model_dump() | extractor.model_dump(mode="json")
+            if package := package_of(self.choices[modality].extractor, modality):
+                shared[modality][PACKAGE] = package
+        return shared
 
 
 def located(options: Json, folder: Path) -> Json:
@@ -95,6 +106,14 @@ def located(options: Json, folder: Path) -> Json:
     return found
 
 
+def problem(section: tuple[str, ...], fault: ErrorDetails) -> str:
+    place, message = section + fault["loc"], fault["msg"][0].lower() + fault["msg"][1:]
+    if fault["type"] == "unknown_key":
+        place += (fault["ctx"]["key"],)
+        message = message.replace("from ", f"from {', '.join(Choice.model_fields)}, ") if section else message
+    return f"{'.'.join(map(str, place))}: {message}"
+
+
 def parse_preset(data: Json, file: Path) -> Preset:
     section: tuple[str, ...] = ()
     try:
@@ -104,11 +123,10 @@ def parse_preset(data: Json, file: Path) -> Preset:
             if options := dict(getattr(sections, modality) or {}):
                 section = (modality,)
                 choices[modality] = Choice(**{key: options.pop(key) for key in Choice.model_fields if key in options})
-                kind = extractor_class(choices[modality].extractor, modality)
+                kind = extractor_class(choices[modality].extractor, modality, options.pop(PACKAGE, None))
                 extractors[modality] = kind(**located(options, file.parent))
     except ValidationError as error:
-        problems = (f"{'.'.join(map(str, section + fault['loc']))}: {fault['msg'].lower()}" for fault in error.errors())
-        raise FileError(file, "; ".join(problems)) from error
+        raise FileError(file, "; ".join(problem(section, fault) for fault in error.errors())) from error
     except ErcError as error:
         raise FileError(file, str(error)) from error
     if not extractors:

@@ -49,6 +49,7 @@ class Task:
         for name in MODALITIES if not model and self.has_given_vectors() else ():
             if name != "text" or not preset.sections.corpus.encode_given_text:
                 preset = preset.using(name, Given(), "given")
+        preset = preset if model else preset.given(self.options.extractors)
         if not preset.extractors.keys() & self.options.chosen:
             raise ErcError(f"--modalities names none of those that can be used here: {', '.join(preset.extractors)}.")
         return preset.keeping(self.options.chosen)

@@ -2,11 +2,71 @@
 
 import json
 
+import numpy as np
 import pytest
 from conftest import SAMPLE, cli, computed, importing, write
 from media import CUES
 
-from erc_pipeline.extractors.base import VisualExtractor
+from erc_pipeline import ErcError
+from erc_pipeline.config.presets import load_preset, parse_preset
+from erc_pipeline.extractors.base import AudioExtractor, VisualExtractor
+
+ROWS = [{"file": SAMPLE, "start": cue.start, "end": cue.end, "emotion": "ab"[n % 2]} for n, cue in enumerate(CUES)]
+
+
+class Loudness(AudioExtractor):
+    parts: int = 2
+
+    def measure(self, samples):
+        return [part.std() for part in np.array_split(samples, self.parts)]
+
+
+def test_a_model_of_an_extractor_object_finds_its_class_again_or_names_it(pipeline, fresh, tmp_path):
+    folder = fresh.train(
+        ROWS, preset="light", extractors=[Loudness(parts=3)], modalities="audio", epochs=1, output=tmp_path / "model"
+    ).folder
+    assert json.loads((folder / "checkpoint.json").read_text())["dims"] == {"audio": 3}
+    assert pipeline.extract(ROWS, model=folder).stages["audio"].computed == 6
+    with pytest.raises(ErcError, match=r"audio\.parts is 2, not 3"):
+        pipeline.label(ROWS, model=folder, extractors=[Loudness()])
+    assert "there is no extractor 'Loudness'" in cli("label", SAMPLE, "--model", folder).stderr
+    with pytest.raises(ErcError, match="takes instances"):
+        pipeline.extract(ROWS, extractors=[Loudness])
+
+
+def test_editing_a_class_in_a_notebook_gives_new_vectors(fresh, tmp_path):
+    for value in (1, 2):
+        cell = {"__name__": "__main__", "AudioExtractor": AudioExtractor}
+        exec(f"class Constant(AudioExtractor):\n def measure(self, samples): return [{value}]", cell)
+        fresh.export(ROWS[:1], extractors=[cell["Constant"]()], modalities="audio", output=tmp_path / "a.npz")
+        assert np.load(tmp_path / "a.npz")["audio"] == value
+
+
+def test_a_missing_plug_in_is_named_with_its_package(tmp_path, monkeypatch):
+    write(tmp_path / "site/erc_loud-1.dist-info/METADATA", "Name: erc-loud\nVersion: 1")
+    points = f"[erc_pipeline.extractors]\nloud = {__name__}:Loudness\nlost = erc_lost:Lost"
+    write(tmp_path / "site/erc_loud-1.dist-info/entry_points.txt", points)
+    with monkeypatch.context() as installed:
+        installed.syspath_prepend(tmp_path / "site")
+        recorded = load_preset("light").given([Loudness()]).described()
+        assert parse_preset(recorded, tmp_path).extractors["audio"] == Loudness()
+        with pytest.raises(ErcError, match=r"'lost' is installed, but cannot be imported.*erc_lost"):
+            parse_preset({"audio": {"extractor": "lost"}}, tmp_path)
+    with pytest.raises(ErcError, match="'loud' is a plug-in from the package erc-loud"):
+        parse_preset(recorded, tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("[model]\nhiden = 1", r"model\.hiden: there is no such setting; choose from hidden, dropout"),
+        ("[audio]\nset = 1", r"audio\.set: .* choose from extractor, reduce_to, feature_set"),
+        ("[traning]", "traning: .* choose from .*training"),
+    ],
+)
+def test_an_unknown_key_lists_the_valid_ones(tmp_path, text, message):
+    with pytest.raises(ErcError, match=message):
+        load_preset(write(tmp_path / "p.toml", f'based_on = "light"\n{text}'))
 
 
 @pytest.mark.parametrize("method", ["measure(self, samples)", "embed(self, measured, runtime)"])

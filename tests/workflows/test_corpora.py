@@ -131,7 +131,7 @@ def test_another_package_adds_an_extractor_by_entry_point(fresh, sample, tmp_pat
     ("text", "cause"),
     [
         ("[text", "not valid TOML"),
-        ('based_on = "light"\n[training]\nepoch = 3', "training.epoch: extra inputs"),
+        ('based_on = "light"\n[training]\nepoch = 3', "training.epoch: there is no such setting"),
         ('[audio]\nextractor = "os:system"', "no extractor 'os:system'"),
         ('[audio]\nextractor = "opensmile"\nfeature_set = "mine.conf"', "audio.feature_set"),
         ('[text]\nextractor = "opensmile"', "does not read text"),
