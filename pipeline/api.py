@@ -12,6 +12,7 @@ from erc_pipeline.config.options import CallOptions, Options, listed
 from erc_pipeline.core.errors import ErcError
 from erc_pipeline.core.results import (
     AblationResult,
+    Agreement,
     CheckResult,
     ExportResult,
     ExtractResult,
@@ -149,6 +150,12 @@ class Pipeline:
         """Score the model on a split, or else on the labelled rows that it was not trained on."""
         with self._task(inputs, options) as task:
             return evaluate(task, self._model(task.options), split)
+
+    def agree(self, *coders: str | Path, merged: str | Path | None = None, force: bool = False) -> Agreement:
+        """Compare coders, each a file or a folder. `merged` gets a manifest of the labels on which they agree."""
+        from erc_pipeline.workflows.agree import agree
+
+        return agree(list(map(Path, coders)), Path(merged) if merged else None, Guard(self.cache.folder, force=force))
 
     def ablate(
         self,

@@ -18,7 +18,8 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def blocks(language):
-    return [found for page in PAGES for found in re.findall(rf"```{language}\n(.*?)```", page.read_text("utf-8"), re.S)]
+    pages = [page for page in PAGES if page.name != "study.md"]  # it needs coders, and has its own test
+    return [found for page in pages for found in re.findall(rf"```{language}\n(.*?)```", page.read_text("utf-8"), re.S)]
 
 
 def annotate(folder):
@@ -70,4 +71,7 @@ def test_links_lead_somewhere():
             assert target.exists(), (page, path)
             if anchor:
                 headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.M)
-                assert anchor in [heading.lower().replace(" ", "-") for heading in headings], (page, anchor)
+                assert anchor in [re.sub(r"[^\w-]", "", heading.lower().replace(" ", "-")) for heading in headings], (
+                    page,
+                    anchor,
+                )

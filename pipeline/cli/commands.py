@@ -6,9 +6,19 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Exit, Option, Typer
+from typer import Argument, Exit, Option, Typer
 
-from erc_pipeline.cli.options import Epochs, Force, Inputs, Output, TableOrJson, examples, formats, with_pipeline
+from erc_pipeline.cli.options import (
+    SHARED,
+    Epochs,
+    Force,
+    Inputs,
+    Output,
+    TableOrJson,
+    examples,
+    formats,
+    with_pipeline,
+)
 from erc_pipeline.core import __version__
 from erc_pipeline.core.errors import ErcError
 from erc_pipeline.outputs.guard import Guard
@@ -83,11 +93,12 @@ def overview(version: Annotated[bool, Option("--version", help="Show the version
 def label(
     pipeline: "Pipeline",
     inputs: Inputs,
-    form: Annotated[str | None, formats("table", "json", "csv", "srt", "vtt", "eaf", "textgrid", "html")] = None,
+    form: Annotated[str | None, formats(*"table json csv srt vtt eaf textgrid html png svg pdf".split())] = None,
     output: Output = None,
     summary: Annotated[Path | None, Option(help="Also write a CSV with a row for each dialogue and speaker.")] = None,
+    every: Annotated[float | None, Option(metavar="SECONDS", help="Cut the summary into time bins this long.")] = None,
     labels: Annotated[str | None, Option(help="a,b,c: your own labels, to offer on the page.")] = None,
-    blind: Annotated[bool, Option("--blind", help="Keep the model's labels off the page.")] = False,
+    blind: Annotated[bool, Option("--blind", help="Keep all labels off the page or the tiers.")] = False,
     playable: Annotated[bool, Option("--playable", help="Write a copy that browsers play, beside the page.")] = False,
     force: Force = False,
 ) -> None:
@@ -97,9 +108,9 @@ def label(
     if summary and output and summary.resolve() == output.resolve():
         raise ErcError("--summary and -o name the same file. Give each its own.")
     destinations = [Destination.of(output, form, labels, force, blind=blind, playable=playable)]
-    finish(
-        pipeline.label(inputs, to=destinations + ([Destination(summary, "summary", force=force)] if summary else []))
-    )
+    if summary or every is not None:
+        destinations.append(Destination.of(summary, "summary", force=force, every=every))
+    finish(pipeline.label(inputs, to=destinations))
 
 
 @app.command(epilog=examples("extract MELD.Raw --preset paper-meld", "extract clips/ --preset light --shard 3/8"))
@@ -190,10 +201,30 @@ def evaluate(
         guard.check(confusion)
     result = report(lambda: pipeline.evaluate(inputs, split=split), "evaluation", form, output, guard)
     if confusion:
-        from erc_pipeline.outputs.pages import confusion_picture
+        from erc_pipeline.outputs.figures import confusion_picture
 
         guard.write(confusion, confusion_picture(result, confusion.suffix.lower()[1:]))
     finish(result)
+
+
+@app.command(epilog=examples("agree anna.csv ben.csv", "agree anna/ ben/ labels.csv --merged agreed.csv"))
+@with_pipeline(*SHARED.keys() - {"cache", "quiet"})
+def agree(
+    pipeline: "Pipeline",
+    coders: Annotated[
+        list[Path],
+        Argument(metavar="CODER...", help="Each a manifest, ELAN file, TextGrid or folder."),
+    ],
+    merged: Annotated[Path | None, Option(help="Also write a manifest of the labels on which they agree.")] = None,
+    form: TableOrJson = None,
+    output: Output = None,
+    force: Force = False,
+) -> None:
+    """Measure how well coders agree with each other, and with the model."""
+    if merged and output and merged.resolve() == output.resolve():
+        raise ErcError("--merged and -o name the same file. Give each its own.")
+    guard = Guard(pipeline.cache.folder, coders, force)
+    finish(report(lambda: pipeline.agree(*coders, merged=merged, force=force), "agreement", form, output, guard))
 
 
 @app.command(epilog=examples("ablate IEMOCAP_features.pkl --preset paper-iemocap --seeds 5"))

@@ -149,6 +149,7 @@ class Scores(Result):
     utterances: int
     unscored: int
     overlap: dict[str, int]
+    modalities: dict[str, int]  # how many of the scored utterances had each
     accuracy: float
     weighted_f1: float
     macro_f1: float
@@ -159,6 +160,20 @@ class Scores(Result):
     per_class: dict[str, dict[str, float]] = field(repr=False)
     confusion: list[list[int]] = field(repr=False)  # true labels down, predicted across
     worst_errors: list[Json] = field(repr=False)
+
+
+@dataclass(kw_only=True)
+class Agreement(Result):
+    coders: list[str]
+    rows: int  # those that two or more of them labelled
+    agreement: float  # the share of pairs of labels that are the same
+    kappa: float | None  # Cohen's, the mean over pairs; None where only one label was used
+    alpha: float | None  # Krippendorff's
+    intervals: dict[str, list[float]]  # 95%, by a bootstrap over rows
+    pairs: list[Json] = field(repr=False)  # the same measures, for each two people
+    against_model: list[Json] = field(repr=False)  # and for each person with the model
+    per_label: dict[str, Json] = field(repr=False)
+    disagreements: list[Json] = field(repr=False)
 
 
 @dataclass(kw_only=True)

@@ -1,11 +1,10 @@
-"""Labels as a manifest that reads back in, and as a summary by speaker."""
+"""Labels as a manifest that reads back in."""
 
 import csv
 import io
 import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from statistics import fmean
 from typing import Any
 
 from erc_pipeline.core.records import DIMENSIONS
@@ -59,25 +58,6 @@ def manifest_rows(result: Labels, folder: Path | None) -> tuple[list[str], list[
     ]
     ours = [*first, *(f"p_{label}" for label in result.labels), "modalities", *(f"predicted_{x}" for x in DIMENSIONS)]
     return list(dict.fromkeys([*ours, *(name for row in rows for name in row)])), rows
-
-
-def speaker_rows(result: Labels) -> tuple[list[str], list[Row]]:
-    rows = []
-    for dialogue in result.dialogues:
-        by_speaker: dict[str | None, list[LabelledUtterance]] = {}
-        for utterance in dialogue.utterances:
-            by_speaker.setdefault(utterance.speaker, []).append(utterance)
-        for speaker, said in by_speaker.items():
-            timed = [turn.end - turn.start for turn in said if turn.start is not None and turn.end is not None]
-            answered = [turn for turn in said if turn.emotion]
-            row: Row = {"dialogue": dialogue.id, "speaker": speaker, "utterances": len(said), "labelled": len(answered)}
-            row["seconds"] = round(sum(timed), 3) if timed else None
-            for label in result.labels if answered else ():
-                row[f"share_{label}"] = round(fmean(turn.emotion == label for turn in answered), 6)
-                row[f"mean_p_{label}"] = round(fmean(turn.probabilities[label] for turn in answered), 6)
-            rows.append(row)
-    measures = [f"{measure}_{label}" for measure in ("share", "mean_p") for label in result.labels]
-    return ["dialogue", "speaker", "utterances", "labelled", "seconds", *measures], rows
 
 
 def csv_text(columns: Sequence[str], rows: Iterable[Row]) -> str:

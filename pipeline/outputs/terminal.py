@@ -10,6 +10,7 @@ from rich.text import Text
 from erc_pipeline.core.labels import meaning
 from erc_pipeline.core.results import (
     AblationResult,
+    Agreement,
     CheckResult,
     ExtractResult,
     Json,
@@ -22,7 +23,7 @@ from erc_pipeline.outputs.progress import printable
 
 STYLES = {"surprise": "cyan", "fear": "magenta", "sadness": "blue", "joy": "yellow", "disgust": "green", "anger": "red"}
 UNSURE = 0.5
-SHOWN_PROBLEMS = 5
+SHOWN_PROBLEMS, SHOWN_DISAGREEMENTS = 5, 20
 Lines = Iterator[str | Text]
 
 
@@ -125,7 +126,8 @@ def headline_scores(result: Scores) -> list[tuple[str, str, str]]:
 
 
 def evaluation_lines(result: Scores) -> Lines:
-    yield printable(f"{result.model}, on {result.utterances:,} utterances")
+    used = ", ".join(f"{name} {count:,}" for name, count in result.modalities.items())
+    yield printable(f"{result.model}, on {result.utterances:,} utterances ({used})")
     yield from columns(("", "Score", "95% interval"), headline_scores(result))
     yield ""
     rows = [
@@ -136,6 +138,31 @@ def evaluation_lines(result: Scores) -> Lines:
     yield ""
     confusion = [(label, *row) for label, row in zip(result.labels, result.confusion, strict=True)]
     yield from columns(("True \\ model", *(label[:7] for label in result.labels)), confusion)
+
+
+def agreement_lines(result: Agreement) -> Lines:
+    def measures(scores: Json) -> Iterator[str]:
+        for name in ("kappa", "alpha"):
+            edges = scores.get("intervals", {}).get(name)
+            interval = " ({:.2f} to {:.2f})".format(*edges) if edges else ""
+            yield "undefined" if scores[name] is None else f"{scores[name]:.2f}{interval}"
+
+    named = [("All coders", vars(result))] if len(result.coders) > 2 else []
+    named += [(", ".join(pair["coders"]), pair) for pair in (*result.pairs, *result.against_model)]
+    rows = [(name, x["rows"], f"{x['agreement']:.0%}", *measures(x)) for name, x in named]
+    yield from columns(("Coders", "Rows", "Same", "Kappa (95%)", "Alpha (95%)"), rows)
+    yield ""
+    labels = [(label, *measures(x), *x["counts"].values()) for label, x in result.per_label.items()]
+    yield from columns(("Label", "Kappa", "Alpha", *result.coders), labels)
+    yield ""
+    count = len(result.disagreements)
+    more = f". The first {SHOWN_DISAGREEMENTS}; --format json lists all." if count > SHOWN_DISAGREEMENTS else ""
+    yield f"Disagreements: {count:,}{more}"
+    for row in result.disagreements[:SHOWN_DISAGREEMENTS]:
+        given = ", ".join(f"{name}: {label}" for name, label in row["labels"].items() if label)
+        yield printable(f"{row['dialogue']} {clock(row['start']) or row['id']}  {given}")
+        words = ": ".join(filter(None, (row["speaker"], row["text"])))
+        yield from (f"  {line}" for line in wrapped(words, 78) if line)
 
 
 def ablation_lines(result: AblationResult) -> Lines:

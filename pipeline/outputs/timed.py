@@ -69,7 +69,13 @@ def tiers(dialogue: LabelledDialogue) -> Iterator[tuple[str, str, list[Timed]]]:
             yield speaker if number == 1 else f"{speaker} ({number})", speaker, layer
 
 
-def write_eaf(dialogue: LabelledDialogue, file: Path) -> None:
+def tier_labels(utterance: LabelledUtterance, blind: bool) -> dict[str, str | None]:
+    """People edit the emotion tier. The model tier repeats the model's labels, so that theirs can be told apart."""
+    model = None if blind or utterance.annotation else utterance.emotion
+    return {"emotion": None if blind else utterance.annotation or model, "model": model}
+
+
+def write_eaf(dialogue: LabelledDialogue, file: Path, blind: bool) -> None:
     from pympi import Eaf
 
     document = Eaf(author="erc-pipeline")
@@ -79,23 +85,32 @@ def write_eaf(dialogue: LabelledDialogue, file: Path) -> None:
         document.add_linked_file(media.absolute().as_uri(), mimetype=mimetypes.guess_type(media.name)[0] or "video/*")
     for name, speaker, layer in tiers(dialogue):
         document.add_tier(name, "default-lt", part=speaker)
-        document.add_tier(f"{name} emotion", "emotion", parent=name, part=speaker)
+        for kind in ("emotion", "model"):
+            document.add_tier(f"{name} {kind}", "emotion", parent=name, part=speaker)
         for start, end, utterance in layer:
             document.add_annotation(name, start, end, utterance.text or "")
-            if utterance.emotion:
-                # pympi's own call would search the tier for the annotation that was just added.
-                parent, own = f"a{document.maxaid}", document.generate_annotation_id()
-                document.tiers[f"{name} emotion"][1][own] = (parent, utterance.emotion, None, None)
+            # pympi's own call would search the tier for the annotation that was just added.
+            parent = f"a{document.maxaid}"
+            for kind, label in tier_labels(utterance, blind).items():
+                if label or (blind and kind == "emotion"):  # a blind coder gets an empty annotation to fill in
+                    own = document.generate_annotation_id()
+                    document.tiers[f"{name} {kind}"][1][own] = (parent, label or "", None, None)
     document.to_file(str(file))
 
 
-def write_textgrid(dialogue: LabelledDialogue, file: Path) -> None:
+def write_textgrid(dialogue: LabelledDialogue, file: Path, blind: bool) -> None:
     from praatio import textgrid
 
     last = max((span.end for span in timed(dialogue)), default=1000) / 1000
     grid = textgrid.Textgrid(0, last)
+    model_tiers = []
     for name, _, layer in list(tiers(dialogue)) or [("speech", "", [])]:
-        for suffix, field in (("", "text"), (" emotion", "emotion")):
-            intervals = [(start / 1000, end / 1000, getattr(span, field) or "") for start, end, span in layer]
-            grid.addTier(textgrid.IntervalTier(name + suffix, intervals, 0, last))
+        spans = [(start / 1000, end / 1000, row.text, tier_labels(row, blind)) for start, end, row in layer]
+        grid.addTier(textgrid.IntervalTier(name, [(a, b, text or "") for a, b, text, _ in spans], 0, last))
+        emotions = [(a, b, labels["emotion"] or "") for a, b, _, labels in spans]
+        grid.addTier(textgrid.IntervalTier(f"{name} emotion", emotions, 0, last))
+        points = [((a + b) / 2, labels["model"]) for a, b, _, labels in spans if labels["model"]]
+        model_tiers.append(textgrid.PointTier(f"{name} model", points, 0, last))
+    for tier in model_tiers:  # below the tiers that people work on
+        grid.addTier(tier)
     grid.save(str(file), "long_textgrid", includeBlankSpaces=True)

@@ -2,6 +2,7 @@
 
 import io
 import json
+import math
 import re
 import shutil
 import sys
@@ -14,17 +15,20 @@ from typing import TextIO
 from rich.text import Text
 
 from erc_pipeline.config.options import listed
-from erc_pipeline.core.atomic import replacing, write_atomically
+from erc_pipeline.core.atomic import write_atomically
 from erc_pipeline.core.errors import ErcError, FileError
-from erc_pipeline.core.hashing import digest, file_digest
+from erc_pipeline.core.hashing import digest
 from erc_pipeline.core.results import LabelledDialogue, Labels, Result
 from erc_pipeline.outputs import timed
+from erc_pipeline.outputs.figures import timeline_picture
 from erc_pipeline.outputs.guard import Guard
-from erc_pipeline.outputs.manifest import BYTE_ORDER_MARK, csv_text, manifest_rows, speaker_rows
+from erc_pipeline.outputs.manifest import BYTE_ORDER_MARK, csv_text, manifest_rows
+from erc_pipeline.outputs.summary import summary_rows
 from erc_pipeline.outputs.terminal import label_lines
 
 ONE_FILE = {"table": ".txt", "json": ".json", "csv": ".csv"}
-FILE_EACH = {"srt": ".srt", "vtt": ".vtt", "eaf": ".eaf", "textgrid": ".TextGrid", "html": ".html"}
+FIGURES = {"png": ".png", "svg": ".svg", "pdf": ".pdf"}
+FILE_EACH = {"srt": ".srt", "vtt": ".vtt", "eaf": ".eaf", "textgrid": ".TextGrid", "html": ".html"} | FIGURES
 FORMATS = ONE_FILE | FILE_EACH
 FOLDER_MARK = ".erc-pipeline"
 PIPE_WIDTH = 80
@@ -53,8 +57,12 @@ def print_lines(lines: Iterable[str | Text], stream: TextIO) -> None:
         stream.write("".join(f"{str(line).rstrip()}\n" for line in lines))
 
 
-def emit(content: str | Iterable[str | Text], path: Path | None = None, guard: Guard | None = None) -> None:
-    """Text as it is, or the lines of a table, to a file or to standard output."""
+def emit(content: str | bytes | Iterable[str | Text], path: Path | None = None, guard: Guard | None = None) -> None:
+    """Text as it is, or the lines of a table, to a file or to standard output. Bytes go only to a file."""
+    if isinstance(content, bytes):
+        assert path and guard
+        guard.write(path, content)
+        return
     stream: TextIO = io.StringIO() if path else sys.stdout
     if isinstance(content, str):
         stream.write(content)
@@ -83,6 +91,7 @@ class Destination:
     blind: bool = False
     playable: bool = False
     force: bool = False
+    every: float | None = None  # seconds in each of a summary's time bins
 
     @staticmethod
     def of(
@@ -90,12 +99,20 @@ class Destination:
         format: str | None,
         labels: str | Sequence[str] | None = None,
         force: bool = False,
-        **page: bool,
+        blind: bool = False,
+        playable: bool = False,
+        every: float | None = None,
     ) -> "Destination":
         form = chosen_format(path, format, [*FORMATS, *(["summary"] if format == "summary" else [])])
-        if form != "html" and (labels or any(page.values())):
-            raise ErcError("--labels, --blind and --playable set up a page. Use them with -o FILE.html.")
-        return Destination(path, form, listed(labels or ()), force=force, **page)
+        if form != "html" and (labels or playable):
+            raise ErcError("--labels and --playable set up a page. Use them with -o FILE.html.")
+        if blind and form not in ("html", "eaf", "textgrid"):
+            raise ErcError("--blind sets up a file to code in. Use it with the format html, eaf or textgrid.")
+        if form in FIGURES and not path:
+            raise ErcError(f"A figure needs a file. Give -o FILE.{form}, or a folder.")
+        if every is not None and (form != "summary" or not path or not 0.001 <= every < math.inf):
+            raise ErcError("--every takes a number of seconds above 0, and goes with --summary FILE.csv.")
+        return Destination(path, form, listed(labels or ()), blind, playable, force, every)
 
     def is_folder(self, dialogues: int) -> bool:
         named_like_one = self.path is not None and (self.path.is_dir() or not self.path.suffix)
@@ -123,7 +140,7 @@ class Destination:
                 self.write_folder(result, self.path, guard)
             else:
                 for dialogue in result.dialogues:
-                    emit(self.single(result, dialogue, self.path.parent if self.path else Path()), self.path, guard)
+                    emit(self.single(result, dialogue, self.path), self.path, guard)
         except BrokenPipeError:
             raise
         except OSError as error:
@@ -137,21 +154,22 @@ class Destination:
                 result, shutil.get_terminal_size().columns if not self.path and sys.stdout.isatty() else PIPE_WIDTH
             )
         if self.format == "summary":
-            return BYTE_ORDER_MARK + csv_text(*speaker_rows(result))
+            return BYTE_ORDER_MARK + csv_text(*summary_rows(result, self.every))
         return (BYTE_ORDER_MARK if self.path else "") + csv_text(*manifest_rows(result, self.path and self.path.parent))
 
-    def single(self, result: Labels, dialogue: LabelledDialogue, folder: Path) -> str:
+    def single(self, result: Labels, dialogue: LabelledDialogue, path: Path | None) -> str | bytes:
         if self.format in ("srt", "vtt"):
             return timed.subtitles(dialogue, self.format)
+        if self.format in FIGURES:
+            return timeline_picture(result, dialogue, self.format)
         if self.format == "html":
-            from erc_pipeline.outputs.pages import report_page
+            from erc_pipeline.outputs.report import Report
 
-            tracks = {row.file: row.audio_track for row in dialogue.utterances if row.file and self.playable}
-            copies = {file: playable_copy(file, track, folder) for file, track in tracks.items()}
-            return report_page(result, dialogue, folder, self.labels, self.blind, copies)
+            indexed = self.is_folder(len(result.dialogues))
+            return Report(path, self.labels or result.labels, self.blind, self.playable, indexed).page(result, dialogue)
         with tempfile.TemporaryDirectory() as scratch:  # these libraries write only to a path
             file = Path(scratch, "tiers")
-            (timed.write_eaf if self.format == "eaf" else timed.write_textgrid)(dialogue, file)
+            (timed.write_eaf if self.format == "eaf" else timed.write_textgrid)(dialogue, file, self.blind)
             return file.read_text("utf-8")
 
     def write_folder(self, result: Labels, folder: Path, guard: Guard) -> None:
@@ -160,18 +178,8 @@ class Destination:
             guard.check(folder / name)
         write_atomically(folder / FOLDER_MARK, b"erc-pipeline wrote this folder.\n")
         for dialogue, name in zip(result.dialogues, names, strict=True):
-            emit(self.single(result, dialogue, folder), folder / name, guard)
+            emit(self.single(result, dialogue, folder / name), folder / name, guard)
         if self.format == "html":
             from erc_pipeline.outputs.pages import index_page
 
             emit(index_page(result, names, self.blind), folder / "index.html", guard)
-
-
-def playable_copy(file: Path, track: int | None, folder: Path) -> Path:
-    from erc_pipeline.extractors.media.playable import write_playable
-
-    copy = folder / f"{file.stem}.{file_digest(file)[:8]}{f'-track{track}' if track else ''}.playable.mp4"
-    if not copy.exists():
-        with replacing(copy) as temporary:
-            write_playable(file, temporary, track and track - 1)
-    return copy

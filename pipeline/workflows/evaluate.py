@@ -1,10 +1,12 @@
 """Score a model against the labels that people gave."""
 
+from collections import Counter
+
 import numpy as np
 
 from erc_pipeline.config.models import Model
 from erc_pipeline.core.errors import ErcError
-from erc_pipeline.core.records import Utterance
+from erc_pipeline.core.records import MODALITIES, Utterance
 from erc_pipeline.core.results import Scores
 from erc_pipeline.inputs.manifest import SPLIT_NAMES
 from erc_pipeline.model.metrics import summary
@@ -85,6 +87,7 @@ def evaluate(task: Task, model: Model, split: str | None) -> Evaluation:
         utterances=len(found),
         unscored=unscored,
         overlap=overlap,
+        modalities=dict(Counter(name for name in MODALITIES for row in found if name in row.vectors)),
         worst_errors=errors,
         failures=corpus.failures,
         notes=corpus.notes,

@@ -43,7 +43,7 @@ def test_each_speaker_has_a_tier_even_when_they_overlap_themselves(labelled_samp
         result.save(tmp_path / name)
         assert len(read_transcript(tmp_path / name)) == 6
     grid = textgrid.openTextgrid(str(tmp_path / "a.TextGrid"), False)
-    assert grid.tierNames[::2] == ("Speaker A", "Speaker A (2)", "Speaker B")
+    assert grid.tierNames[:6:2] == ("Speaker A", "Speaker A (2)", "Speaker B")
     emotions = Eaf(str(tmp_path / "a.eaf")).get_annotation_data_for_tier("Speaker B emotion")
     assert emotions[0][:3] == (1000, 2000, result.utterances[1].emotion)
 
