@@ -14,7 +14,7 @@ Span = tuple[float, float]
 UNWRITTEN = 0.5  # seconds of speech beside an utterance's words that still belong to it
 PAUSE = 0.7  # seconds that end an utterance even in mid-sentence
 LONGEST = 12.0  # 99% of MELD's utterances are shorter
-SENTENCE_END = re.compile(r"(?<!\bMr)(?<!\bMs)(?<!\bDr)(?<!\bSt)(?<!\bMrs)[.?!…。？！][\"'”’)]*$")
+SENTENCE_END = re.compile(r"(?<!\bMr)(?<!\bMs)(?<!\bDr)(?<!\bSt)(?<!\bMrs)[.?!…。？！।؟][\"'”’)]*$")
 
 
 def placed(raw: Sequence[tuple[float, float, str]], spans: Sequence[Span], language: str) -> list[Word]:
@@ -67,7 +67,8 @@ def spoken(words: Sequence[Word]) -> str:
 
 
 def plain_words(text: str) -> list[str]:
-    return re.findall(r"\w+", re.sub("['’]", "", text.casefold()))
+    """Chinese and Japanese have no spaces, so each of their characters counts as a word."""
+    return re.findall(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+", re.sub("['’]", "", text.casefold()))
 
 
 def align(lines: Sequence[str], words: Sequence[Word]) -> list[Span | None]:

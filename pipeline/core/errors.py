@@ -17,3 +17,7 @@ class FileError(ErcError):
 
     def __str__(self) -> str:
         return f"{self.file}: {self.reason}"
+
+
+class NotATranscriptError(FileError):
+    """A sound file of some other kind, such as a downloader's notes."""

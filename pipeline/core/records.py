@@ -78,6 +78,12 @@ class Cue(NamedTuple):
     words: Sequence[Word] = ()
 
 
+class Transcript(NamedTuple):
+    cues: list[Cue]
+    layout: str
+    left_out: Sequence[str] = ()  # titles, footers, and tiers that are not speech
+
+
 class ClipChoice(NamedTuple):
     """A corpus's clip that has twins, or may be far too long. The right one lasts about `seconds`."""
 
@@ -129,14 +135,11 @@ class Recording:
 
     file: Path
     transcript: Path | None = None
-    cues: list[Cue] | None = None  # None until some transcript is found or made
+    cues: list[Cue] | None = None  # with the times that the transcript states; None if there is none
     turns: list[Cue] | None = None  # who speaks when, from an RTTM file
     duration: float | None = None  # None while it is not known to be readable
     channels: int = 0
-
-    @property
-    def needs_recognition(self) -> bool:
-        return self.cues is None or any(cue.start is None for cue in self.cues)
+    may_be_notes: bool = False  # the transcript is a namesake with no names or times
 
 
 @dataclass(eq=False)
@@ -146,9 +149,10 @@ class Dialogue:
     split: str | None = None
     recording: Recording | None = None
     find_speakers: bool = False  # by voice, when nothing names them
+    transcript: Path | None = None  # where its cues were read
 
     def take_cues(self, cues: list[Cue], place: Path) -> None:
-        self.utterances = []
+        self.utterances, self.transcript = [], place
         for index, cue in enumerate(cues):
             utterance = Utterance(str(index), cue.text, cue.speaker, None, cue.start, cue.end, language=cue.language)
             utterance.place, utterance.words = f"{place}, utterance {index}", cue.words
@@ -173,6 +177,8 @@ class Corpus:
     labels: list[str] = field(default_factory=list)  # the corpus's own classes, in its own order
     kind: str | None = None  # "meld" or "iemocap", where it is one
     inputs: set[Path] = field(default_factory=set)  # tables and transcripts that were read
+    transcripts: dict[Path, Transcript] = field(default_factory=dict)
+    passed_over: dict[Path, str] = field(default_factory=dict)  # with the cause
 
     def utterances(self) -> Iterator[Utterance]:
         return (utterance for dialogue in self.dialogues for utterance in dialogue.utterances)

@@ -187,6 +187,7 @@ class AblationResult(Result):
 class CheckResult(Result):
     splits: Json
     recordings: list[Json]
+    transcripts: list[Json]
     problems: dict[str, list[str]]
     shared_speakers: dict[str, list[str]]
     stages: dict[str, dict[str, int]]

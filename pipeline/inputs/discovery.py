@@ -2,48 +2,31 @@
 
 import os
 import re
-import unicodedata
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from erc_pipeline.core.errors import FileError
-from erc_pipeline.core.labels import SPELLINGS
-from erc_pipeline.core.ledger import Ledger
 from erc_pipeline.core.records import Corpus, Cue, Dialogue, Recording, Utterance
-from erc_pipeline.inputs.transcripts.reading import READERS, read_transcript
-from erc_pipeline.inputs.transcripts.timed_text import NotATranscriptError, read_rttm
+from erc_pipeline.inputs.sidecars import Sidecars, named_transcript, pass_over, recording_name, unnamed_transcript, use
+from erc_pipeline.inputs.transcripts.reading import READERS
+from erc_pipeline.inputs.transcripts.sides import SIDE, speakers_of_sides
+from erc_pipeline.inputs.transcripts.timed_text import read_rttm
+from erc_pipeline.inputs.transcripts.timing import with_times
+from erc_pipeline.inputs.transcripts.turns import PLAIN_TEXT
 
 VIDEO_SUFFIXES = set(".3gp .avi .flv .m2ts .m4v .mkv .mov .mp4 .mpeg .mpg .mts .mxf .ogv .ts .vob .webm .wmv".split())
 AUDIO_SUFFIXES = set(".aac .ac3 .aif .aiff .amr .caf .flac .m4a .m4b .mka .mp3 .oga .ogg .opus .sph .wav .wma".split())
 MEDIA_SUFFIXES = VIDEO_SUFFIXES | AUDIO_SUFFIXES
+KNOWN_SUFFIXES = {*MEDIA_SUFFIXES, *READERS, ".rttm"}
+HIDDEN = re.compile(r"^\.|^~\$|__MACOSX$|\.playable\.mp4$|^(?:Thumbs\.db|desktop\.ini)$")
+NAMED_FILES = 10
 CLIP = re.compile(r"dia(\d+)_utt(\d+)", re.I)
-ZOOM_VIEW = re.compile(r"(?<=_recording)(?:_[a-z]+)?_\d+x\d+$")
-TRANSCRIPT_TAG = re.compile(r"\.(transcript|cc|sdh|[a-z]{2,3}(?:[-_][a-z0-9]{2,4})?)$")
-# Our ELAN files name their author, our TextGrids have emotion tiers, and our subtitles start with a label.
-OUR_SIGNS = re.compile(rf'AUTHOR="erc-pipeline"|name = ".* emotion"|\[({"|".join(SPELLINGS)})\] '.encode())
-
-
-def is_our_output(file: Path) -> bool:
-    """One that a person has edited since it was written is theirs."""
-    with suppress(OSError), file.open("rb") as stream:
-        history = Ledger().history(file)
-        return history == "unchanged" or (history == "unknown" and bool(OUR_SIGNS.search(stream.read(2**16))))
-    return False
-
-
-def plain_stem(file: Path) -> str:
-    return unicodedata.normalize("NFC", file.stem).casefold()
-
-
-def recording_name(file: Path) -> str:
-    """Zoom's video, audio and transcript of one meeting all give the same name."""
-    return ZOOM_VIEW.sub("", plain_stem(file))
 
 
 def visible(names: Sequence[str]) -> list[str]:
-    """In natural order, without hidden files, the stubs that macOS leaves, or our own playable copies."""
-    shown = [name for name in names if not name.startswith(".") and not name.endswith(("__MACOSX", ".playable.mp4"))]
+    """In natural order, without hidden files, the stubs of macOS and Word, or our own playable copies."""
+    shown = [name for name in names if not HIDDEN.search(name)]
     return sorted(shown, key=lambda name: (re.sub(r"\d+", lambda digits: digits[0].zfill(20), name.casefold()), name))
 
 
@@ -60,68 +43,45 @@ def walk(root: Path, corpus: Corpus) -> Iterator[tuple[Path, list[str]]]:
             yield Path(folder), visible(names)
 
 
-class Sidecars:
-    """The transcripts and turn files of one folder, by the recording that each would belong to."""
-
-    def __init__(self, folder: Path, names: Sequence[str]) -> None:
-        self.by_name: dict[str, list[Path]] = {}
-        self.transcripts = [folder / name for name in names if os.path.splitext(name)[1].lower() in READERS]  # noqa: PTH122
-        self.turns = {plain_stem(Path(name)): folder / name for name in names if name.lower().endswith(".rttm")}
-        for file in self.transcripts:
-            for name in {plain_stem(file), TRANSCRIPT_TAG.sub("", plain_stem(file))}:
-                self.by_name.setdefault(name, []).append(file)
-
-    def of(self, media: Path) -> list[Path]:
-        """The likeliest first: the exact namesake, then Zoom's or an English one. Our own outputs come last."""
-        names = (plain_stem(media), recording_name(media), media.name.casefold())
-
-        def rank(file: Path) -> tuple[bool, int, int]:
-            tag = plain_stem(file).rpartition(".")[2]
-            closeness = 0 if plain_stem(file) in names else 1 if re.match("transcript|eng?($|[-_])", tag) else 2
-            return file.suffix.lower() == ".txt", closeness, list(READERS).index(file.suffix.lower())
-
-        files = sorted({file for name in names for file in self.by_name.get(name, ())}, key=rank)
-        return sorted(files, key=is_our_output) if len(files) > 1 else files
-
-
-def found_transcript(files: Sequence[Path]) -> tuple[Path, list[Cue]] | None:
-    """The first of these that is a transcript. Nobody named them, so notes and empty files are passed over."""
-    for file in files:
-        try:
-            cues = read_transcript(file)
-        except NotATranscriptError:
-            continue
-        if cues and (file.suffix.lower() != ".txt" or sum(bool(cue.speaker) for cue in cues) > len(cues) / 2):
-            return file, cues
-    return None
-
-
-def named_transcript(file: Path) -> list[Cue]:
-    if cues := read_transcript(file):
-        return cues
-    raise FileError(file, "holds no words; export it again")
-
-
 def read_recording(
     file: Path, name: str, sidecars: Sidecars, corpus: Corpus, transcript: Path | None = None, rttm: Path | None = None
 ) -> Dialogue:
     recording = Recording(file)
     dialogue = Dialogue(name, recording=recording, find_speakers=True)
-    if found := (transcript, named_transcript(transcript)) if transcript else found_transcript(sidecars.of(file)):
+    found = (transcript, named_transcript(transcript, corpus)) if transcript else sidecars.transcript_of(file, corpus)
+    if found:
         recording.transcript, recording.cues = found
-        corpus.inputs.add(found[0])
-        dialogue.take_cues(found[1], found[0])
+        recording.may_be_notes = not transcript and corpus.transcripts[found[0]].layout == PLAIN_TEXT
+        dialogue.take_cues(with_times(found[1]), found[0])
     if rttm := rttm or sidecars.turns.get(recording_name(file)):
         recording.turns = read_rttm(rttm) or None
         corpus.inputs.add(rttm)
     return dialogue
 
 
-def transcript_alone(file: Path, cues: list[Cue], name: str, corpus: Corpus) -> Dialogue:
+def transcript_alone(file: Path, cues: list[Cue], name: str) -> Dialogue:
     dialogue = Dialogue(name)
-    dialogue.take_cues(cues, file)
-    corpus.inputs.add(file)
+    dialogue.take_cues(with_times(cues), file)
     return dialogue
+
+
+def join_sides(dialogues: Sequence[Dialogue], corpus: Corpus) -> list[Dialogue]:
+    """Make one dialogue of those that are its speakers' sides. Each keeps its own recording, if it has one."""
+    groups: dict[tuple[Path, str, str], dict[Path, Dialogue]] = {}
+    for dialogue in dialogues:
+        if (file := dialogue.transcript) and (side := SIDE.match(file.stem)):
+            groups.setdefault((file.parent, side[1].casefold(), file.suffix.lower()), {})[file] = dialogue
+    joined: dict[Dialogue, Dialogue] = {}
+    for sides in groups.values():
+        if speakers := speakers_of_sides({file: corpus.transcripts[file].cues for file in sides}):
+            whole = Dialogue(SIDE.sub(r"\1", next(iter(sides.values())).id))
+            for speaker, own in zip(speakers, sides.values(), strict=True):
+                joined[own] = whole
+                whole.utterances += [replace(row, speaker=speaker) for row in own.utterances]
+            whole.utterances.sort(key=lambda row: row.start or 0)
+            for index, row in enumerate(whole.utterances):
+                row.id = str(index)
+    return list(dict.fromkeys(joined.get(dialogue, dialogue) for dialogue in dialogues))
 
 
 def read_clips(clips: Sequence[Path], prefix: str, sidecars: Sidecars, corpus: Corpus) -> list[Dialogue]:
@@ -131,8 +91,7 @@ def read_clips(clips: Sequence[Path], prefix: str, sidecars: Sidecars, corpus: C
         utterance = Utterance(file.stem, place=str(file))
         utterance.use_media(file)
         try:
-            if found := found_transcript(sidecars.of(file)):
-                corpus.inputs.add(found[0])
+            if found := sidecars.transcript_of(file, corpus):
                 utterance.text, utterance.speaker = " ".join(cue.text for cue in found[1]), found[1][0].speaker
         except FileError as error:
             corpus.fail(error)
@@ -164,6 +123,8 @@ def read_folder(root: Path, corpus: Corpus) -> list[Dialogue]:
         transcripts += sidecars.transcripts
         media = one_of_each([folder / name for name in names if Path(name).suffix.lower() in MEDIA_SUFFIXES], corpus)
         any_media |= bool(media)
+        for name in (name for name in names if Path(name).suffix.lower() not in KNOWN_SUFFIXES):
+            corpus.passed_over[folder / name] = "not a kind of recording or transcript that can be read"
         dialogues += read_clips([file for file in media if CLIP.fullmatch(file.stem)], prefix, sidecars, corpus)
         for file in (file for file in media if not CLIP.fullmatch(file.stem)):
             try:
@@ -172,12 +133,29 @@ def read_folder(root: Path, corpus: Corpus) -> list[Dialogue]:
                 corpus.fail(error)
     for file in (file for file in transcripts if file not in corpus.inputs):
         try:
-            if not any_media and (found := found_transcript([file])):
-                dialogues.append(transcript_alone(*found, file.relative_to(root).with_suffix("").as_posix(), corpus))
+            if any_media:
+                pass_over(file, "not used as the transcript of any recording", corpus)
+            elif (found := unnamed_transcript(file, corpus)) and found.layout != PLAIN_TEXT:
+                name = file.relative_to(root).with_suffix("").as_posix()
+                dialogues.append(transcript_alone(file, use(file, found, corpus), name))
             else:
-                corpus.notes.append(f"{file}: not used as the transcript of any recording.")
+                pass_over(file, "has no names or times; if it is a transcript, give it as an input of its own", corpus)
         except FileError as error:
             corpus.fail(error)
     if not dialogues and not corpus.failures:
-        raise FileError(root, "holds no recordings or transcripts; for a manifest, give the file itself")
+        causes = "".join(f"\n{note}" for note in passed_over_notes(corpus))
+        raise FileError(root, f"holds no recordings or transcripts; for a manifest, give the file itself{causes}")
     return dialogues
+
+
+def passed_over_notes(corpus: Corpus) -> Iterator[str]:
+    """One for each file, or for each kind where there are many, as in a folder of pictures."""
+    kinds: dict[tuple[str, str], list[Path]] = {}
+    for file, cause in corpus.passed_over.items():
+        if file not in corpus.inputs:
+            kinds.setdefault((file.suffix.lower(), cause), []).append(file)
+    for (suffix, cause), files in kinds.items():
+        shown = files if suffix in READERS else files[:NAMED_FILES]
+        yield from (f"{file}: {cause}." for file in shown)
+        if len(files) > len(shown):
+            yield f"{len(files) - len(shown):,} more {suffix} files: {cause}."

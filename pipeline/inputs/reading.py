@@ -14,8 +14,8 @@ from erc_pipeline.inputs.corpora.feature_files import PICKLE_SUFFIXES, read_feat
 from erc_pipeline.inputs.corpora.iemocap import iemocap_transcripts, read_iemocap
 from erc_pipeline.inputs.discovery import (
     CLIP,
-    Sidecars,
-    named_transcript,
+    join_sides,
+    passed_over_notes,
     read_clips,
     read_folder,
     read_recording,
@@ -23,10 +23,12 @@ from erc_pipeline.inputs.discovery import (
     visible,
 )
 from erc_pipeline.inputs.memory import Rows
+from erc_pipeline.inputs.sidecars import Sidecars, named_transcript
 from erc_pipeline.inputs.tables import TABLE_SUFFIXES, Table, read_table
 from erc_pipeline.inputs.transcripts.reading import READERS
+from erc_pipeline.inputs.transcripts.timed_text import is_whisper_table
 
-NOT_RECORDINGS = (*TABLE_SUFFIXES, *PICKLE_SUFFIXES, *READERS)
+NOT_RECORDINGS = (*PICKLE_SUFFIXES, *READERS)
 
 
 def read_other(path: Path, corpus: Corpus) -> list[Dialogue]:
@@ -37,8 +39,8 @@ def read_other(path: Path, corpus: Corpus) -> list[Dialogue]:
         return read_iemocap(path, corpus) if iemocap_transcripts(path) else read_folder(path, corpus)
     if path.suffix.lower() in PICKLE_SUFFIXES:
         return read_feature_file(path, corpus)
-    if path.suffix.lower() in READERS:
-        return [transcript_alone(path, named_transcript(path), path.stem, corpus)]
+    if path.suffix.lower() not in TABLE_SUFFIXES:
+        return [transcript_alone(path, named_transcript(path, corpus), path.stem)]
     corpus.inputs.add(path)
     table = read_table(path, manifest.COLUMNS | meld.COLUMNS, manifest.NEEDED | {"utterance"})
     corpus.notes += [
@@ -48,6 +50,8 @@ def read_other(path: Path, corpus: Corpus) -> list[Dialogue]:
 
 
 def read_rows(path: Path, table: Table, corpus: Corpus) -> list[Dialogue]:
+    if is_whisper_table(path, table):
+        return [transcript_alone(path, named_transcript(path, corpus), path.stem)]
     if table.names.keys() >= meld.COLUMNS:
         return meld.read_meld_table(path, table, path.parent, corpus)
     if not table.names.keys() & manifest.NEEDED:
@@ -132,6 +136,8 @@ def read_inputs(inputs: Sequence[Path | Rows], transcript: Path | None = None, r
             corpus.fail(error)
         except OSError as error:
             corpus.fail(FileError(path, f"cannot be read ({error.strerror})"))
-    corpus.dialogues = corpus.as_read = [dialogue for source in inputs for dialogue in by_path.get(source, ())]
+    dialogues = [dialogue for source in inputs for dialogue in by_path.get(source, ())]
+    corpus.dialogues = corpus.as_read = join_sides(dialogues, corpus)
+    corpus.notes += passed_over_notes(corpus)
     make_ids_unique(corpus.dialogues)
     return corpus

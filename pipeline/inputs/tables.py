@@ -5,6 +5,7 @@ import datetime
 import io
 import re
 import warnings
+import zlib
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,6 +23,10 @@ FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
 MERGED_CELLS = re.compile(rb'mergeCell ref="([A-Z]+)(\d+):[A-Z]+(\d+)"')
 Cells = list[tuple[int, list[str]]]  # rows, with their line numbers
+
+
+class NoHeaderError(FileError):
+    """The table has none of the needed columns."""
 
 
 class Line(NamedTuple):
@@ -69,17 +74,26 @@ def cells_of(sheet: Any, archive: ZipFile) -> Cells:
     return list(enumerate(rows, 1))
 
 
+def read_archive(file: Path, limit: int) -> io.BytesIO:
+    """Excel and Word files are ZIP archives, and a small one can unpack to any size."""
+    data = io.BytesIO(read_bytes(file, limit))
+    archive = ZipFile(data)
+    if sum(member.file_size for member in archive.infolist()) > limit:
+        raise FileError(file, f"unpacks to more than the limit of {limit // 2**20} MB; split it")
+    if archive.testzip():  # also finds a member that is larger than it says
+        raise BadZipFile
+    return data
+
+
 def sheets(file: Path) -> dict[str, Cells]:
     from openpyxl import load_workbook
 
-    data = io.BytesIO(read_bytes(file, MAX_TABLE_BYTES))
     try:
-        if sum(member.file_size for member in ZipFile(data).infolist()) > MAX_TABLE_BYTES:
-            raise FileError(file, f"unpacks to more than the limit of {MAX_TABLE_BYTES // 2**20} MB; split it")
+        data = read_archive(file, MAX_TABLE_BYTES)
         with warnings.catch_warnings(action="ignore"):
             workbook = load_workbook(data, read_only=True, data_only=True)
             return {sheet.title: cells_of(sheet, ZipFile(data)) for sheet in workbook.worksheets}
-    except (BadZipFile, KeyError, OSError, SyntaxError, ValueError) as error:
+    except (BadZipFile, KeyError, OSError, SyntaxError, ValueError, zlib.error) as error:
         raise FileError(file, "not a readable .xlsx workbook; save it again, or as CSV") from error
 
 
@@ -141,7 +155,7 @@ def table_of(file: Path, rows: Cells, known: Collection[str], needed: Collection
     """The header is the early row that names most `known` columns, and at least one that is `needed`."""
     count, header_line = header_of(rows, known, needed)
     if not count:
-        raise FileError(file, f"no header row names a column {' or '.join(map(repr, sorted(needed)))}; add one")
+        raise NoHeaderError(file, f"no header row names a column {' or '.join(map(repr, sorted(needed)))}; add one")
     written = next(cells for line, cells in rows if line == header_line)
     names = list(map(column, written))
     if repeated := [name for name in names if name and names.count(name) > 1]:

@@ -195,6 +195,10 @@ def check_lines(result: CheckResult) -> Lines:
     for file, transcript in ((recording["file"], recording["transcript"]) for recording in result.recordings):
         source = "its subtitle track" if transcript == file else transcript or "speech recognition"
         yield printable(f"{file}: words from {source}")
+    for found in result.transcripts:
+        yield printable(f"{found['file']}: read as {found['layout']}")
+        yield "  Speakers: " + printable(", ".join(found["speakers"]) or "not named")
+        yield from (printable(f"  Left out: {line}") for line in found["left_out"])
     for kind, places in result.problems.items():
         yield f"{kind.capitalize()}: {len(places):,}\n  " + some(places, "\n  ")
     for pair, names in result.shared_speakers.items():

@@ -29,6 +29,7 @@ from erc_pipeline.stages.speech import (
     SpeechStage,
     WordsStage,
     misidentified,
+    to_recognise,
     untranscribed,
 )
 from erc_pipeline.stages.text import TextStage, masked_text
@@ -46,7 +47,7 @@ def find_utterances(run: Run, corpus: Corpus, options: Options, preset: Preset, 
     calls = run(ChannelStage(track), corpus)
     streams = untranscribed(corpus, calls, track, rows="text" in preset.extractors)
     speech = run(SpeechStage(), streams)
-    words = run(WordsStage(recogniser), {chunk: recogniser.language for found in speech.values() for chunk in found})
+    words = run(WordsStage(recogniser), dict.fromkeys(to_recognise(speech), recogniser.language))
     words |= run(SecondPassStage(recogniser), misidentified(words))
     make_utterances(corpus, streams, speech, words, calls)
     corpus.use_track(track)

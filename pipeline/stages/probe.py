@@ -9,6 +9,7 @@ from erc_pipeline.core.records import Corpus, Dialogue, Recording, Utterance
 from erc_pipeline.dag.cache import Entry
 from erc_pipeline.dag.stage import Stage, Unit
 from erc_pipeline.inputs.transcripts.reading import embedded_cues
+from erc_pipeline.inputs.transcripts.timing import with_times
 
 if TYPE_CHECKING:
     from erc_pipeline.extractors.media.probing import MediaInfo
@@ -57,7 +58,8 @@ def describe(dialogue: Dialogue, recording: Recording, found: "MediaInfo", notes
     recording.duration, recording.channels = found["duration"], found["channels"]
     if recording.cues is None and found["subtitles"]:
         recording.transcript, recording.cues = recording.file, embedded_cues(found["subtitles"], found["language"])
-        dialogue.take_cues(recording.cues, recording.file)
+    if recording.cues and recording.transcript:
+        dialogue.take_cues(with_times(recording.cues, recording.duration), recording.transcript)
     outside = sum(cue.start is not None and cue.start >= found["duration"] for cue in recording.cues or ())
     if outside > len(recording.cues or ()) / 2:
         notes.append(

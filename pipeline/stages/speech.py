@@ -12,6 +12,7 @@ from erc_pipeline.dag.stage import Stage, Unit
 from erc_pipeline.extractors.base import Samples
 from erc_pipeline.extractors.speech.recognition import Recogniser
 from erc_pipeline.extractors.speech.sentences import Span, placed
+from erc_pipeline.inputs.transcripts.timing import stretches
 from erc_pipeline.stages.base import UsesExtractor
 
 ENOUGH_TO_TELL_LANGUAGE = 8  # words
@@ -73,7 +74,8 @@ def untranscribed(corpus: Corpus, calls: ChannelTurns, track: int | None, rows: 
     streams = []
     for dialogue in corpus.dialogues:
         recording = dialogue.recording
-        if recording and recording.needs_recognition and recording.duration is not None:
+        lacks_times = recording and (recording.cues is None or any(None in cue[:2] for cue in recording.cues))
+        if recording and lacks_times and recording.duration is not None:
             for channel in (0, 1) if recording in calls and recording.cues is None else (None,):
                 source = AudioSource(recording.file, channel=channel, track=track)
                 streams.append(Stream(source, recording.duration, dialogue))
@@ -81,6 +83,16 @@ def untranscribed(corpus: Corpus, calls: ChannelTurns, track: int | None, rows: 
             wordless = (row for row in dialogue.utterances if row.text is None)
             streams += [Stream(row.audio, 30, dialogue, row) for row in wordless if row.audio]
     return streams
+
+
+def to_recognise(speech: Speech) -> list[Chunk]:
+    """Where a transcript says when each turn starts, the speech is needed but its words are not."""
+    chunks = []
+    for stream, found in speech.items():
+        cues = stream.dialogue.recording.cues if stream.dialogue.recording else None
+        untimed = [(a, b) for a, b, group in stretches(cues or ()) if group[-1].start is None]
+        chunks += [x for x in found if not cues or any(a < x.spans[-1][1] and x.spans[0][0] < b for a, b in untimed)]
+    return chunks
 
 
 class SpeechStage(Stage[Sequence[Stream], Stream, Speech]):

@@ -1,12 +1,18 @@
 """From timed words to utterances. This is too quick to need a cache."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from typing import NamedTuple
+
+import numpy as np
 
 from erc_pipeline.core.records import Corpus, Cue, Dialogue, Recording, Word
 from erc_pipeline.extractors.speech.sentences import Span, align, padded, sentences, spoken
 from erc_pipeline.extractors.speech.turn_lookup import TurnLookup
-from erc_pipeline.stages.speech import ChannelTurns, Speech, Stream, Words, channel_speaker
+from erc_pipeline.inputs.transcripts.timing import stretches, with_times
+from erc_pipeline.stages.speech import ChannelTurns, Speech, Stream, Words, channel_speaker, to_recognise
+
+STAMP_ERROR = 0.5  # seconds; most stamps are whole ones
 
 
 class Transcription(NamedTuple):
@@ -20,11 +26,12 @@ def make_utterances(
     corpus: Corpus, streams: Sequence[Stream], speech: Speech, words: Words, calls: ChannelTurns
 ) -> None:
     by_dialogue: dict[Dialogue, list[Transcription]] = {}
+    unrecognised = set(to_recognise(speech)) - words.keys()
     for stream in streams:
         chunks = speech.get(stream, [])
         spans = [span for chunk in chunks for span in chunk.spans]
         said = [word for chunk in chunks for word in words.get(chunk, ())]
-        complete = stream in speech and all(chunk in words for chunk in chunks)
+        complete = stream in speech and not unrecognised.intersection(chunks)
         by_dialogue.setdefault(stream.dialogue, []).append(Transcription(stream, spans, said, complete))
         if stream.row and said:
             stream.row.text, stream.row.language = spoken(said), said[0].language
@@ -32,10 +39,14 @@ def make_utterances(
         turns = TurnLookup(calls.get(recording) or recording.turns or [])
         if found := by_dialogue.get(dialogue):
             cues = aligned(recording, found[0]) if recording.cues else recognised(recording, found, turns)
+            unmatched = all(part.complete for part in found) and all(cue.start is None for cue in cues)
+            if unmatched and recording.may_be_notes:
+                corpus.notes.append(f"{recording.transcript}: not used, as it does not match the recording's speech.")
+                recording.transcript, cues = None, recognised(recording, found, turns)
+            elif unmatched:
+                text_only = f"its speech does not match {recording.transcript}, so only the text is used"
+                corpus.notes.append(f"{recording.file}: {text_only if cues else 'no speech was found'}.")
             dialogue.take_cues(cues, recording.transcript or recording.file)
-            if all(part.complete for part in found) and all(cue.start is None for cue in cues):
-                unmatched = f"its speech does not match {recording.transcript}, so only the text is used"
-                corpus.notes.append(f"{recording.file}: {unmatched if cues else 'no speech was found'}.")
         if turns.turns:
             name_from_turns(dialogue, turns)
     lost = {dialogue for dialogue, recording in corpus.recordings() if str(recording.file) in corpus.failed_files}
@@ -59,11 +70,31 @@ def recognised(recording: Recording, transcriptions: Sequence[Transcription], tu
 
 
 def aligned(recording: Recording, transcription: Transcription) -> list[Cue]:
-    cues, words = recording.cues or [], transcription.words
-    spans = align([cue.text for cue in cues], words)
-    widened = iter(padded([span for span in spans if span], transcription.speech, recording.duration or 0))
-    times = [next(widened) if span else (None, None) for span in spans]
-    return [cue._replace(start=start, end=end) for cue, (start, end) in zip(cues, times, strict=True)]
+    """Find the times that the transcript lacks. Those that it states are kept."""
+    stated, (_, speech, words, _), duration = recording.cues or [], transcription, recording.duration or 0
+    cues = []
+    for start, end, group in stretches(stated):
+        said = [word for word in words if start - STAMP_ERROR < word.end and word.start < end + STAMP_ERROR]
+        spans = align([cue.text for cue in group], said) if group[-1].start is None else [None]
+        widened = iter(np.clip(padded([span for span in spans if span], speech, duration), start, end).tolist())
+        for cue, span in zip(group, spans, strict=True):
+            first, last = next(widened) if span else (None, None)
+            cues.append(cue._replace(start=first if cue.start is None else cue.start, end=cue.end or last))
+    if all(cue.start is None for cue in stated):
+        return cues
+    estimated = with_times(cues, duration)
+    return [
+        cue._replace(end=speech_end(cue, speech, cue is estimated[-1])) if known.end is None else cue
+        for known, cue in zip(cues, estimated, strict=True)
+    ]
+
+
+def speech_end(cue: Cue, speech: Sequence[Span], is_last: bool) -> float:
+    """A turn ends where its speech does, if that is before the next. The last may outlast its estimate."""
+    start, end = cue.start or 0, cue.end or 0
+    latest = end + (end - start) + 2 if is_last else end
+    index = bisect_left(speech, (latest - STAMP_ERROR,))  # what starts later is the next turn
+    return min(speech[index - 1][1], latest) if index and speech[index - 1][1] > start + STAMP_ERROR else end
 
 
 def name_from_turns(dialogue: Dialogue, turns: TurnLookup) -> None:

@@ -57,6 +57,15 @@ def check(task: Task) -> CheckResult:
             {"file": str(each.file), "transcript": each.transcript and str(each.transcript), "seconds": each.duration}
             for _, each in corpus.recordings()
         ],
+        transcripts=[
+            {
+                "file": str(file),
+                "layout": transcript.layout,
+                "speakers": list(dict.fromkeys(cue.speaker for cue in transcript.cues if cue.speaker)),
+                "left_out": list(transcript.left_out),
+            }
+            for file, transcript in corpus.transcripts.items()
+        ],
         problems=problems,
         shared_speakers={pair: names for pair, names in pairs.items() if names},
         stages={

@@ -76,6 +76,41 @@ def test_lines_with_no_times_are_aligned(pipeline, raw):
     np.testing.assert_allclose([(one.start, one.end) for one in found], [cue[:2] for cue in CUES], atol=0.5)
 
 
+def test_stamped_turns_end_with_their_speech_and_need_no_recognition(pipeline, tmp_path):
+    recording = write_media(tmp_path / "a.wav", np.r_[sound(0), np.zeros(6 * RATE), sound(4), np.zeros(RATE)])
+    write(tmp_path / "a.txt", f"Title\n\nAna  0:00\n{CUES[0].text}\n\nBen  0:08\nI must go.")
+    result = pipeline.label(recording, modalities="audio")
+    np.testing.assert_allclose([(one.start, one.end) for one in result.utterances], [(0, 2.5), (8, 11.5)], atol=0.4)
+    assert (result.stages["words"].computed, result.stages["words"].cached) == (0, 0)
+    [shown] = pipeline.check(recording).transcripts
+    assert (shown["layout"], shown["speakers"], shown["left_out"]) == ("name time / words", ["Ana", "Ben"], ["Title"])
+
+
+def test_a_long_turns_sentences_are_aligned(pipeline, raw, monkeypatch):
+    monkeypatch.setattr("erc_pipeline.inputs.transcripts.timing.LONG_TURN_WORDS", 20)
+    write(raw.with_suffix(".txt"), f"Ana  0:00\n{' '.join(cue.text for cue in CUES[:5])}\nBen  0:16\n{CUES[5].text}")
+    starts = {one.text: one.start for one in pipeline.label(raw, whisper="tiny", modalities="audio").utterances}
+    assert [starts[text] for text in (CUES[0].text, CUES[5].text)] == [0, 16]
+    found = [starts[text] for text in ("What?", "I got in!", "That's wonderful!", CUES[4].text)]
+    assert found == pytest.approx([cue.start for cue in CUES[1:5]], abs=0.4)
+
+
+def test_times_of_day_are_replaced_by_the_recordings(pipeline, raw):
+    write(raw.with_suffix(".txt"), "\n".join(f"[{c.speaker}] 14:03:{c.start + 7:02.0f}\n{c.text}" for c in CUES))
+    found = pipeline.label(raw, whisper="tiny", modalities="audio").utterances
+    assert [one.start for one in found] == pytest.approx([cue.start for cue in CUES], abs=0.5)
+
+
+def test_plain_text_beside_a_recording_is_used_only_if_it_was_said(pipeline, raw):
+    write(raw.with_suffix(".txt"), "\n".join(cue.text for cue in CUES))
+    found = pipeline.label(raw, whisper="tiny", modalities="audio").utterances
+    assert [one.text for one in found] == [cue.text for cue in CUES]
+    write(raw.with_suffix(".txt"), "Bring spare batteries.\nConsent form signed.")
+    result = pipeline.label(raw, whisper="tiny", modalities="audio")
+    assert "letter" in result.utterances[0].text
+    assert "raw.txt: not used" in result.notes[0]
+
+
 def test_a_row_with_no_text_is_transcribed_by_the_default_recogniser(pipeline, tmp_path):
     [one] = pipeline.label(write(tmp_path / "m.csv", f"file,start,end\n{SAMPLE},0,{CUES[0].end}")).utterances
     assert plain_words(one.text) == plain_words(CUES[0].text)

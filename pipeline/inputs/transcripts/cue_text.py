@@ -7,15 +7,26 @@ from collections.abc import Sequence
 
 from erc_pipeline.core.records import Cue
 from erc_pipeline.core.text_files import tidy
+from erc_pipeline.inputs.transcripts.timing import shared_out
 
 # Subtitle tags, karaoke times, and annotators' marks such as <UNSURE>. Anything else in brackets is the user's text.
 TAG = re.compile(r"</?(?i:[bcisuv]|font|lang|rt|ruby|span)(?:[.\s][^<>]*)?>|<[\d:.]{6,}>|</?[A-Z_]{3,}/?>|\{\\[^{}]*\}")
 VOICE = re.compile(r"<v(?:\.[^\s<>]*)?\s+([^<>]+)>")
 SOUND = re.compile(
     r"\[[^\[\]]*\](?!:)|\((?:[A-Z][A-Z ,'-]+|(?i:(?:\w+ )?(?:\w+ing|laugh\w*|sighs|gasps|chuckles)))\)|[♪♫]"
+    r"|\((?:\.+|(?i:\d+ [\w ]{,20}paus\w+|paus[ae]|inaudible|unclear|crosstalk|unv\.|lacht)(?: [\d:]+)?)\)"
 )
 NEW_SPEAKER = re.compile(r"(?:[-–—]|>>+)\s*(?=\D)|-\s+")
 NAMED = re.compile(r"\[?([^\s:?!\[\]\"][^:?!\[\]\"]{0,59}?)\]?\s?[:：](?:\s+|$|(?<=：))(.*)", re.S)
+CHEVRONS = re.compile(r"(?<=[.?!…])\s*(?=>>)|\s+(?=>>+\s*[A-Z])")
+NUMBERED_SPEAKER = re.compile(r"^[(\[](speaker[ _]?(?:\d+|(\?)))[)\]]:?\s*", re.I | re.M)  # of whisper.cpp
+# The fields of a transcript's header.
+FIELDS = re.compile(
+    r"(?:(?:audio|interview|meeting|recording|start|end) )?(?:attendees|date|datum|dauer|duration|file(?: ?name)?|id"
+    r"|keywords|language|length|location|participants|place|project|recorded|speakers|study|time|title|topic"
+    r"|transcriber)(?: (?:of|and|&) \w+)?\s*[:\t]",
+    re.I,
+)
 NOT_NAMES = frozenset(
     "answer attention caution chapter edit example fyi hint important listen look nb note notice ok okay ps "
     "question remember reminder rule source step subject summary tip translation update warning well".split()
@@ -24,6 +35,12 @@ NOT_NAMES = frozenset(
 
 def words_of(text: str) -> str:
     return tidy(SOUND.sub(" ", html.unescape(TAG.sub("", text)).replace("\u2060", "")))
+
+
+def could_be_name(text: str) -> bool:
+    """It is short, and is no sentence or date. "Ana R." is a name."""
+    unlike = re.search(r"[:?!。？！]|(?<!\b[A-Z])(?<!\b[JS]r)[.,;…]$|\b(?:19|20)\d\d\b", text)
+    return len(text) <= 60 and len(text.split()) <= 7 and any(map(str.isalpha, text)) and not unlike
 
 
 def looks_like_name(name: str) -> bool:
@@ -39,7 +56,8 @@ def speaker_names(cues: Sequence[str]) -> set[str]:
     return {
         name
         for name, count in prefixes.items()
-        if (name.casefold() not in NOT_NAMES and name.split()[0].casefold() not in {"chapter", "rule", "step"})
+        if (name.casefold() not in NOT_NAMES or (count > 2 and count >= 0.3 * len(cues)))
+        and name.split()[0].casefold() not in {"chapter", "rule", "step"}
         and (
             (looks_like_name(name) and (count > 1 or share >= 0.3 or name.isupper()))
             or (share >= 0.9 and len(cues) > 1 and len(name.split()) <= (6 if count > 1 else 2))
@@ -65,20 +83,15 @@ def parts_of(cue: Cue, lines: Sequence[tuple[str | None, str]], names: set[str])
     parts = [(speaker, text.strip()) for speaker, text in parts if text.strip(" -")]
     if cue.start is None or cue.end is None or len(parts) < 2:
         return [cue._replace(speaker=speaker, text=text) for speaker, text in parts]
-    pace = (cue.end - cue.start) / sum(len(text) for _, text in parts)
-    found, start = [], cue.start
-    for speaker, text in parts:
-        found.append(Cue(round(start, 3), round(start + pace * len(text), 3), speaker, text, cue.language))
-        start += pace * len(text)
-    return found
+    return shared_out([cue._replace(speaker=speaker, text=text) for speaker, text in parts], cue.start, cue.end)
 
 
 def lines_of(text: str) -> list[tuple[str | None, str]]:
     """Each line without its markup, and the WebVTT voice that opens it."""
-    opening, *voiced = VOICE.split(text)
+    opening, *voiced = VOICE.split(NUMBERED_SPEAKER.sub(lambda mark: "" if mark[2] else f"<v {mark[1]}>", text.strip()))
     lines: list[tuple[str | None, str]] = []
     for voice, said in [(None, opening), *zip(voiced[::2], voiced[1::2], strict=True)]:
-        plain = [words for line in SOUND.sub(" ", said).split("\n") if (words := words_of(line))]
+        plain = [x for line in SOUND.sub(" ", said).split("\n") for x in CHEVRONS.split(words_of(line)) if x]
         lines += [(tidy(html.unescape(voice)) if voice and not index else None, x) for index, x in enumerate(plain)]
     return lines
 
@@ -90,10 +103,12 @@ def clean_cues(cues: Sequence[Cue]) -> list[Cue]:
         "\n".join(NEW_SPEAKER.sub("", x, 1) if NEW_SPEAKER.match(x) else x for _, x in said) for said in lines if said
     ]
     names = speaker_names(bare)
+    marks_every_change = any(line.startswith(">>") for said in lines for _, line in said)
     found: list[Cue] = []
     for cue, said in zip(cues, lines, strict=True):
         for index, part in enumerate(parts_of(cue, said, names)):
             # A sentence that runs on into the next cue keeps its speaker.
-            runs_on = found and not index and found[-1].text[-1] not in '.?!"”' and not NEW_SPEAKER.match(said[0][1])
-            found.append(part._replace(speaker=found[-1].speaker) if runs_on and not part.speaker else part)
+            unmarked = found and not index and not part.speaker and not NEW_SPEAKER.match(said[0][1])
+            runs_on = unmarked and (marks_every_change or found[-1].text[-1] not in '.?!"”')
+            found.append(part._replace(speaker=found[-1].speaker) if runs_on else part)
     return found

@@ -1,46 +1,18 @@
-"""Whisper's and WhisperX's JSON, STM, RTTM, and plain lines."""
+"""Tables of segments: Whisper's TSV and CSV, STM and RTTM."""
 
-import json
 import re
 from collections.abc import Callable
 from pathlib import Path
 
-from erc_pipeline.core.errors import FileError
-from erc_pipeline.core.records import Cue
-from erc_pipeline.core.results import Json
+from erc_pipeline.core.errors import FileError, NotATranscriptError
+from erc_pipeline.core.records import Cue, Transcript
 from erc_pipeline.core.text_files import read_text
 from erc_pipeline.inputs.numbers import seconds
+from erc_pipeline.inputs.tables import NoHeaderError, Table, read_table
+from erc_pipeline.inputs.transcripts.timing import in_seconds
 
-
-class NotATranscriptError(FileError):
-    """A sound file of some other kind, such as a downloader's notes."""
-
-
-def segment_cue(segment: Json, language: str | None) -> Cue:
-    start, end = segment["timestamp"] if "timestamp" in segment else (segment["start"], segment["end"])
-    if not isinstance(segment["text"], str):
-        raise ValueError("its text is not a string")
-    speaker = segment.get("speaker")
-    times = seconds(str(start)), seconds(str(start if end is None else end))
-    return Cue(*times, None if speaker in (None, "") else str(speaker), segment["text"], language)
-
-
-def read_whisper_json(file: Path) -> list[Cue]:
-    try:
-        data = json.loads(read_text(file))
-    except (ValueError, RecursionError) as error:
-        raise FileError(file, f"not valid JSON ({error})") from error
-    segments = data.get("segments", data.get("chunks")) if isinstance(data, dict) else data
-    if not isinstance(segments, list):
-        raise NotATranscriptError(file, 'has no list of "segments", so it is not a Whisper transcript')
-    language = language_code(data.get("language")) if isinstance(data, dict) else None
-    cues = []
-    for index, segment in enumerate(segments):
-        try:
-            cues.append(segment_cue(segment, language))
-        except (KeyError, TypeError, ValueError) as error:
-            raise FileError(file, f"segment {index} needs a start, an end and a text ({error})") from error
-    return cues
+SEGMENT_COLUMNS = {"start", "end", "speaker", "text"}
+IN_MILLISECONDS = "table in milliseconds"
 
 
 def language_code(name: object) -> str | None:
@@ -64,13 +36,13 @@ def read_fields(file: Path, form: str, cue_of: Callable[[list[str]], Cue | None]
     return cues
 
 
-def read_stm(file: Path) -> list[Cue]:
+def read_stm(file: Path) -> Transcript:
     def cue_of(fields: list[str]) -> Cue | None:
         text = re.sub(r"^<\S*>\s*", "", " ".join(fields[5:]))
         cue = Cue(seconds(fields[3]), seconds(fields[4]), fields[2], text)
         return None if text.casefold() == "ignore_time_segment_in_scoring" else cue
 
-    return read_fields(file, "file channel speaker start end words", cue_of)
+    return Transcript(read_fields(file, "file channel speaker start end words", cue_of), "STM")
 
 
 def read_rttm(file: Path) -> list[Cue]:
@@ -82,7 +54,29 @@ def read_rttm(file: Path) -> list[Cue]:
     return read_fields(file, "SPEAKER file channel start duration <NA> <NA> name", cue_of)
 
 
-def read_lines(file: Path) -> list[Cue]:
-    # A name may stand on a line of its own, above its words.
-    text = re.sub(r"^([^\n:]{1,40}:)[ \t]*\n+(?![^\n:]{1,40}:)", r"\1 ", read_text(file), flags=re.M)
-    return [Cue(None, None, None, line) for line in text.split("\n")]
+def table_segments(file: Path, table: Table) -> Transcript:
+    cues = []
+    for line, row in table.rows:
+        try:
+            start, end = (seconds(row[name]) if row.get(name) else None for name in ("start", "end"))
+        except ValueError as error:
+            raise FileError(file, f"row {line}: {error}") from error
+        cues.append(Cue(start, end, row.get("speaker", "").strip("?") or None, row["text"]))
+    scaled = in_seconds(cues)
+    return Transcript(scaled, "table" if scaled == cues else IN_MILLISECONDS)
+
+
+def is_whisper_table(file: Path, table: Table) -> bool:
+    """Any other table that is given as an input is a manifest, and counts seconds."""
+    has_columns = {"start", "end", "text"} <= table.names.keys() <= SEGMENT_COLUMNS
+    return has_columns and table_segments(file, table).layout == IN_MILLISECONDS
+
+
+def read_segment_table(file: Path) -> Transcript:
+    try:
+        table = read_table(file, SEGMENT_COLUMNS, {"text"})
+    except NoHeaderError as error:
+        raise NotATranscriptError(file, "a table with no column 'text'") from error
+    if table.names.keys() & {"file", "emotion", "dialogue"} or not table.names.keys() & {"start", "speaker"}:
+        raise NotATranscriptError(file, "a manifest; to read it, give it as an input of its own")
+    return table_segments(file, table)
