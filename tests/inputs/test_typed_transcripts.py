@@ -51,9 +51,7 @@ class Layout(NamedTuple):
 OTTER_HEADER = "Bakery\nMon, May 04, 2026 10:00AM • 25:13\nSUMMARY KEYWORDS\nbread, week\nSPEAKERS\nAna Reed, Ben\n\n"
 TEAMS_HEADER = "Bakery-20260504_100000-Meeting Recording\nMay 4, 2026, 10:00AM\n25m 13s\n\nAna started transcription\n"
 MEET_HEADER = "Bakery (2026-05-04 10:00 GMT+1) - Transcript\nAttendees\nAna Reed, Ben Okoro\nTranscript\n"
-MEET_FOOTER = (
-    "Meeting ended after 00:25:13\n\nThis editable transcript was computer generated and might contain errors."
-)
+MEET_FOOTER = "Meeting ended after 00:25:13\n\nThis editable transcript was computer generated."
 FIELDS = "Study of bakers\n\nDate: 4 May 2026\nInterviewer: Ana Reed\nVenue: The back room\nDuration: 00:25:13\n\n"
 LAYOUTS = {
     "Otter": Layout("{name}  {ms}  \n{words}\n\n", footer="Transcribed by https://otter.ai"),

@@ -123,7 +123,8 @@ def names_before_colons(lines: Sequence[Line]) -> Names:
     found = {line: (match[1], match[2]) for line in lines if (match := NAMED.fullmatch(line.words))}
     counts = Counter(name for name, _ in found.values())
     wrapped = {line for line in lines if line.words[0].islower() and not (line in found or line.stamp)}
-    names = speaker_names([line.words for line in dropwhile(lambda x: x not in found, lines) if line not in wrapped])
+    below_title = dropwhile(lambda line: not (line in found or line.stamp or line.words[-1] in ".?!"), lines)
+    names = speaker_names([line.words for line in below_title if line not in wrapped])
     regular = [line for line, (name, _) in found.items() if counts[name] > 1 and looks_like_name(name)][1:]
     stamped = regular and all(line.stamp for line in regular)
     spaced = regular and all(line.after_blank or line.stamp for line in regular)
@@ -142,9 +143,7 @@ def names_before_colons(lines: Sequence[Line]) -> Names:
 
 def names_before_marks(lines: Sequence[Line], mark: re.Pattern[str]) -> Names:
     found = {line: (x[1], x[2]) for line in lines if (x := mark.fullmatch(line.words)) and could_be_name(x[1])}
-    names = [
-        name for name, words in found.values() if words and looks_like_name(name) and name.lower() not in NOT_NAMES
-    ]
+    names = [x for x, words in found.values() if words and looks_like_name(x) and x.casefold() not in NOT_NAMES]
     openings = sum(line.after_blank or bool(line.stamp) for line in lines)
     return found if len(set(names)) > 1 and len(names) > max(openings / 2, len(lines) / 5) else {}
 
@@ -159,7 +158,8 @@ def names_above_words(lines: Sequence[Line]) -> Names:
         if line.words:
             place = "after a stamp" if timed else "after a blank line" if line.after_blank else "elsewhere"
             places.setdefault(place, []).append(line)
-            fits = could_be_name(line.words) and (looks_like_name(line.words) or counts[line.words] > 1)
+            repeated = counts[line.words] > 1 and line.words.count(" ") < 3
+            fits = could_be_name(line.words) and (looks_like_name(line.words) or repeated)
             if fits and below and not (timed and below.stamp):
                 likely.add(line)
     usual = max(places.values(), key=lambda place: len(likely.intersection(place)), default=[])

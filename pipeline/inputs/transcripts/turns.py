@@ -44,10 +44,10 @@ def is_finished(text: str) -> bool:
 def without_notices(lines: Sequence[Line]) -> list[Line]:
     """Fields such as "Date: 4 May" stand above the first sentence or below the last."""
     kept = [line for line in lines if not NOTICE.fullmatch(line.words)]
-    margins = (
-        takewhile(lambda x: FIELDS.match(x.words) or not is_finished(x.words), end) for end in (kept, kept[::-1])
-    )
-    fields = {line for margin in margins for line in margin if FIELDS.match(line.words)}
+    fields = set()
+    for from_edge in (kept, kept[::-1]):
+        margin = takewhile(lambda line: FIELDS.match(line.words) or not is_finished(line.words), from_edge)
+        fields |= {line for line in margin if FIELDS.match(line.words)}
     return [line for line in kept if line not in fields]
 
 
