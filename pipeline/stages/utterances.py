@@ -74,8 +74,11 @@ def aligned(recording: Recording, transcription: Transcription) -> list[Cue]:
     stated, (_, speech, words, _), duration = recording.cues or [], transcription, recording.duration or 0
     cues = []
     for start, end, group in stretches(stated):
+        if group[-1].start is not None:
+            cues += group
+            continue
         said = [word for word in words if start - STAMP_ERROR < word.end and word.start < end + STAMP_ERROR]
-        spans = align([cue.text for cue in group], said) if group[-1].start is None else [None]
+        spans = align([cue.text for cue in group], said)
         widened = iter(np.clip(padded([span for span in spans if span], speech, duration), start, end).tolist())
         for cue, span in zip(group, spans, strict=True):
             first, last = next(widened) if span else (None, None)

@@ -20,6 +20,7 @@ NEW_SPEAKER = re.compile(r"(?:[-–—]|>>+)\s*(?=\D)|-\s+")
 NAMED = re.compile(r"\[?([^\s:?!\[\]\"][^:?!\[\]\"]{0,59}?)\]?\s?[:：](?:\s+|$|(?<=：))(.*)", re.S)
 CHEVRONS = re.compile(r"(?<=[.?!…])\s*(?=>>)|\s+(?=>>+\s*[A-Z])")
 NUMBERED_SPEAKER = re.compile(r"^[(\[](speaker[ _]?(?:\d+|(\?)))[)\]]:?\s*", re.I | re.M)  # of whisper.cpp
+YEAR = re.compile(r"\b(?:19|20)\d\d\b")
 # The fields of a transcript's header.
 FIELDS = re.compile(
     r"(?:(?:audio|interview|meeting|recording|start|end) )?(?:attendees|date|datum|dauer|duration|file(?: ?name)?|id"
@@ -29,7 +30,8 @@ FIELDS = re.compile(
 )
 NOT_NAMES = frozenset(
     "answer attention caution chapter edit example fyi hint important listen look nb note notice ok okay ps "
-    "question remember reminder rule source step subject summary tip translation update warning well".split()
+    "question remember reminder rule source step subject summary tip translation update warning well "
+    "first second third finally problem reason".split()
 )
 
 
@@ -39,13 +41,15 @@ def words_of(text: str) -> str:
 
 def could_be_name(text: str) -> bool:
     """It is short, and is no sentence or date. "Ana R." is a name."""
-    unlike = re.search(r"[:?!。？！]|(?<!\b[A-Z])(?<!\b[JS]r)[.,;…]$|\b(?:19|20)\d\d\b", text)
+    unlike = re.search(r"[:?!。？！]|(?<!\b[A-Z])(?<!\b[JS]r)[.,;…]$", text) or YEAR.search(text)
     return len(text) <= 60 and len(text.split()) <= 7 and any(map(str.isalpha, text)) and not unlike
 
 
 def looks_like_name(name: str) -> bool:
     words = re.sub(r"\(.*\)", "", name).split()
     ends = words[:1] + words[-1:]
+    if len(words) == 2 and "speaker" in name.casefold().split():  # "Unknown speaker", "speaker 1"
+        return True
     return 0 < len(words) <= 4 and not any(word[0].islower() for word in ends) and any(map(str.isalpha, name))
 
 

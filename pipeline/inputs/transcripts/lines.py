@@ -11,7 +11,14 @@ from dataclasses import dataclass
 from itertools import dropwhile
 from typing import NamedTuple
 
-from erc_pipeline.inputs.transcripts.cue_text import NAMED, NOT_NAMES, could_be_name, looks_like_name, speaker_names
+from erc_pipeline.inputs.transcripts.cue_text import (
+    NAMED,
+    NOT_NAMES,
+    YEAR,
+    could_be_name,
+    looks_like_name,
+    speaker_names,
+)
 
 TIME = r"\d{1,3}(?::\d\d?){2}(?:[.,:;]\d{1,6}|-\d{1,3}(?![\d:]))?|\d{1,3}:[0-5]\d(?:[.,]\d{1,3})?"
 SECONDS = r"\d+\.\d+s?"  # only in pairs
@@ -24,6 +31,7 @@ STAMPED = re.compile(
     rf"(?:(?P<name>[^\s\d#(][^:\t]{{0,59}}?)(?P<gap>:?\s+(?:[-–—|•·]\s+)?|:?(?=[\[(])))??{STAMP}"
     r"(?P<after>\s*:(?!\d)\s*|\s+[-–—|](?:\s+|$)|\s+|$|(?<=[\]#]))(?P<words>.*)"
 )
+SET_APART = re.compile(r"\s\s|\t|\s[-–—|•·]")
 # Other marks than a colon are common in speech too, so most lines must have them.
 MARKS = [
     re.compile(r"([^\t]+?):? *\t\s*(.*)"),
@@ -65,7 +73,7 @@ def name_of(stamp: re.Match[str]) -> str:
 
 
 def form_of(stamp: re.Match[str]) -> Form:
-    set_apart = re.search(r"\s\s|\t|\s[-–—|•·]", stamp["gap"] or "")
+    set_apart = SET_APART.search(stamp["gap"] or "")
     unlike_speech = bool(stamp["open"] or stamp["end"] or stamp["start"].count(":") > 1 or set_apart)
     return Form(bool(stamp["name"]), bool(stamp["open"]), unlike_speech, not stamp["words"])
 
@@ -78,6 +86,8 @@ def candidate_stamps(lines: Sequence[Line]) -> dict[Line, re.Match[str]]:
         name, form = name_of(stamp), form_of(stamp)
         if not name:  # a wrapped line may start with "4:30 in the morning"
             return form.unlike_speech or not stamp["words"][:1].islower() or counts[name] > len(lines) / 2
+        if form.ends_line and not form.bracketed and (stamp["name"][0] == "[" or SET_APART.search(stamp["gap"])):
+            return not YEAR.search(name)  # a display name can be anything, such as a telephone number
         repeated = counts[name] > 1 and form.ends_line
         return could_be_name(name) and (looks_like_name(name) or repeated or form.unlike_speech)
 
@@ -88,10 +98,11 @@ def find_stamps(lines: Sequence[Line]) -> None:
     """Take from each line its stamp, and any name before that. A doubtful stamp must lie between its neighbours."""
     found = candidate_stamps(lines)
     labelled = sum(bool(NAMED.fullmatch(line.words)) for line in lines if line not in found)
+    enough = 1 if lines[:1] == list(found) else 2
     kept_to = {
         form: count
         for form, count in Counter(map(form_of, found.values())).items()
-        if (form.unlike_speech and not form.named) or (count >= labelled / 2 and (form.unlike_speech or count > 1))
+        if (form.unlike_speech and not form.named) or count >= max(labelled / 2, 1 if form.unlike_speech else enough)
     }
     if not kept_to:
         return
@@ -107,7 +118,8 @@ def find_stamps(lines: Sequence[Line]) -> None:
         before, after = times[passed], times[passed + 1 + (form == usual)]
         in_order = before <= stamp_seconds(stamp["start"]) <= after or before > after
         if form == usual:
-            is_stamp, passed = in_order or form.unlike_speech or names[name] > 1, passed + 1
+            is_title = not passed and form.ends_line and len(regular) > 2 and times[1] > max(times[2:-1])
+            is_stamp, passed = in_order or names[name] > 1 or (form.unlike_speech and not is_title), passed + 1
         elif name in names:
             is_stamp = form.unlike_speech or form.ends_line
         elif name:
@@ -156,7 +168,8 @@ def names_above_words(lines: Sequence[Line]) -> Names:
     for above, line, below in zip([None, *lines], lines, [*lines[1:], None], strict=False):
         timed = line.stamp or (above and above.stamp and not above.words)
         if line.words:
-            place = "after a stamp" if timed else "after a blank line" if line.after_blank else "elsewhere"
+            place = "after a blank line" if line.after_blank else "elsewhere"
+            place = "after a stamp" if timed else "above a stamp" if below and below.stamp else place
             places.setdefault(place, []).append(line)
             repeated = counts[line.words] > 1 and line.words.count(" ") < 3
             fits = could_be_name(line.words) and (looks_like_name(line.words) or repeated)
@@ -170,7 +183,8 @@ def names_above_words(lines: Sequence[Line]) -> Names:
         is_title = counts[line.words] == 1 and below in placed and counts[below.words] > 1
         if line in likely and line.words in names and above not in found and not is_title:
             found[line] = (line.words.strip("[]"), "")
-    sure = any(counts[name] > 1 or name[-1].isdigit() for name in names) or any(line.stamp for line in lines)
+    stamped = len(found) > 1 and any(line.stamp for line in lines)
+    sure = stamped or any(counts[name] > 1 or name[-1].isdigit() for name in names)
     return found if sure and len(found) >= len(usual) / (2 if len(found) < 3 else 5) else {}
 
 

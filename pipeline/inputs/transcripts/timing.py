@@ -13,7 +13,8 @@ from erc_pipeline.extractors.speech.sentences import SENTENCE_END, plain_words, 
 WORDS_A_SECOND = 2.5
 LONG_TURN_WORDS = 60
 LONG_TURN_SECONDS = 30  # Whisper's segments are no longer, and keep their rows
-TURN_PAUSE = 2.0
+TURN_PAUSE = 2.0  # seconds
+ABBREVIATION = re.compile(r"(?!I\.$)(?:[^\W\d]\.)+")
 
 
 def speaking_time(text: str) -> float:
@@ -57,7 +58,7 @@ def written_sentences(text: str) -> Iterator[str]:
     groups: list[list[str]] = [[]]
     for token in re.findall(r"[^\s。？！]*[。？！]+[」”]?\s*|\S+\s*", text):
         last = groups[-1][-1].strip() if groups[-1] else ""
-        if SENTENCE_END.search(last) and not re.fullmatch(r"(?:\w\.)+|\d\d\.", last) and not token[0].islower():
+        if SENTENCE_END.search(last) and not ABBREVIATION.fullmatch(last) and not token[0].islower():
             groups.append([])
         groups[-1].append(token)
     for group in groups:

@@ -13,15 +13,19 @@ from erc_pipeline.inputs.transcripts.lines import STAMP, Line, find_names, find_
 NOTICE = re.compile(
     r"\W*(?:(?:transcribed|transcript(?:ion)? (?:generated|created|provided)) (?:by|with)\b.{,60}"
     r"|this (?:editable )?transcript was (?:computer|auto|exported).*|(?:meeting|transcription) ended after [\d:]+"
-    r"|[^:.]{,60} (?:(?:started|stopped) transcription|(?:joined|left) the meeting(?=$))"
+    r"|transcription for \S+|[^:.]{,60} (?:(?:started|stopped) transcription|(?:joined|left) the meeting(?=$))"
     r"|end of (?:the )?(?:transcript|interview|recording|audio|file)|page \d+(?: of \d+)?|part \d+ of \d+ ends [\[\d:]+"
     r")\W*|[-=_*~ ]{3,}",
     re.I,
 )
 ROLE = re.compile(r"interviewe[re]|participant|respondent|moderator|facilitator|researcher|narrator|speaker|name", re.I)
+GREETING = re.compile(r"(?:good|hello|hey|hi|ok|okay|right|so|thanks?|welcome|yeah|yes)\b", re.I)
+CREDIT = re.compile(r"transcri|generated|rights reserved|©|http|www\.", re.I)
 FINISHED = re.compile(r"[.?!…。？！।؟][\"'”’)/ ]*$")
-STAMP_IN_TEXT = re.compile(rf"(?=[\[#]|\(\d+:\d\d:|\([\d:]+\)$){STAMP}(?: -(?= ))?")
+STAMP_IN_TEXT = re.compile(rf"(?=[\[#]|\(\d+:\d\d:|\([\d:]+\)$|(?<=[.?!] )\d+:\d\d:[\d.,]+$){STAMP}(?: -(?= ))?")
 INTERJECTION = re.compile(r"//\s*([^:/]{1,40}):\s(.*?)(?://|$)|\(([^:()]{1,40}):\s([^()]*)\)")
+# Markdown, paragraph numbers, the mark of an overlap, and padding.
+DECORATION = re.compile(r"\*\*|^#+ |^\d+\.?(?:\t|  +)(?=.{,60}[\t:])|^//|(?<=\s{8})\s+")
 PLAIN_TEXT = "text with no names or times"
 HOUR = 3600
 
@@ -74,17 +78,19 @@ def without_header(turns: list[Turn]) -> list[Turn]:
         value = next((line.words for line in turn.lines if line.words), "")
         if turn.stamp or STAMP_IN_TEXT.search(turn.text):
             return False
-        if is_finished(value) or is_finished(turn.text):
-            return stamped and counts[turn.name] == 1
-        has_more = " " in value or any(map(str.isdigit, value)) or len(turn.lines) > 1 or turn is not turns[0]
-        names_a_person = bool(ROLE.match(turn.name or "")) and looks_like_name(value) and has_more
-        return stamped or (punctuated and (names_a_person or (counts[turn.name] == 1 and max(counts.values()) > 1)))
+        if FIELDS.match(f"{turn.name}:"):
+            return True
+        if is_finished(value) or is_finished(turn.text) or not (stamped or punctuated):
+            return False
+        if ROLE.match(turn.name or ""):  # "Interviewer: Ana Reed"
+            return looks_like_name(value) and not GREETING.match(value)
+        return counts[turn.name] == 1 and (stamped or max(counts.values()) > 1) and not GREETING.match(value)
 
     return turns[len(list(takewhile(is_field, turns[:-1]))) :]
 
 
 def drop_footer(turns: Sequence[Turn]) -> None:
-    """Where every other turn is one paragraph, one more that ends no sentence is a footer."""
+    """Where every other turn is one paragraph, one more that ends no sentence or gives credit is a footer."""
 
     def later_paragraphs(turn: Turn) -> list[Line]:
         return [line for line in [line for line in turn.lines if line.words][1:] if line.after_blank]
@@ -92,7 +98,7 @@ def drop_footer(turns: Sequence[Turn]) -> None:
     *others, last = turns
     extra = later_paragraphs(last)
     is_unusual = extra and len(others) > 1 and not any(map(later_paragraphs, others))
-    if is_unusual and not is_finished(last.text):
+    if is_unusual and (not is_finished(last.text) or CREDIT.search(extra[0].words)):
         del last.lines[last.lines.index(extra[0]) :]
 
 
@@ -165,7 +171,7 @@ def layout_of(turns: Sequence[Turn]) -> str:
 
 
 def read_turns(text: str) -> Transcript:
-    rows = [re.sub(r"\*\*|^#+ |^\d+\.?\t(?=.*\t)", "", row.replace("\xa0", " ")).strip() for row in text.split("\n")]
+    rows = [DECORATION.sub("", row.replace("\xa0", " ").strip()).strip() for row in text.split("\n")]
     every = [Line(row, row, not above) for above, row in pairwise(["", *rows]) if row]
     lines = without_notices(every)
     find_stamps(lines)
@@ -180,6 +186,8 @@ def read_turns(text: str) -> Transcript:
         cues, layout = [cue._replace(start=None, end=None) for cue in cues], layout.replace("time", "time of day")
     elif "time" not in layout and any(cue.end is not None for cue in cues):
         layout += " time"
+    elif "time" not in layout and any(cue.start is not None for cue in cues):
+        layout += ", with some times"
     used = {line for turn in turns for line in turn.lines}
     left_out = [line.written for line in every if line not in used]
     return Transcript(cues, PLAIN_TEXT if layout == "words" else layout, left_out)
