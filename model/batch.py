@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from erc_pipeline.core.records import MODALITIES
+from erc_pipeline.core.records import DIMENSIONS, MODALITIES
 from erc_pipeline.core.windows import UNLABELLED, Window, speaker_slots, windows
 from erc_pipeline.model.settings import ModelSettings
 
@@ -21,6 +21,7 @@ class Conversation:
     speakers: Sequence[object | None]
     labels: NDArray[np.int64]  # UNLABELLED for utterances that are only context
     core: slice = field(default_factory=lambda: slice(None))  # of a window: the rows that it answers for
+    ratings: NDArray[np.float32] | None = None  # people's: (utterances, DIMENSIONS), with NaN where there is none
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -29,6 +30,18 @@ class Conversation:
     def modalities(self) -> list[str]:
         """Those that any utterance has."""
         return [name for index, name in enumerate(MODALITIES) if self.present[:, index].any()]
+
+    def rated(self, dimensions: Sequence[str] = DIMENSIONS) -> NDArray[np.float32]:
+        """(utterances, dimensions). Rows that are only context, or have no modality, are NaN."""
+        found = np.full((len(self), len(DIMENSIONS)), np.nan, np.float32)
+        if self.ratings is not None:
+            found[self.core] = np.where(self.present.any(1, keepdims=True), self.ratings, np.nan)[self.core]
+        return found[:, [DIMENSIONS.index(name) for name in dimensions]]
+
+    @property
+    def supervised(self) -> NDArray[np.bool_]:
+        """The rows that have a label or a rating."""
+        return np.asarray((self.labels != UNLABELLED) | ~np.isnan(self.rated()).all(1))
 
     def slots(self) -> list[int]:
         return [UNKNOWN_SLOT if slot is None else min(slot, OVERFLOW_SLOT) for slot in speaker_slots(self.speakers)]
@@ -42,7 +55,7 @@ class Conversation:
         labels = np.full(len(window.span), UNLABELLED)
         labels[window.inner] = self.labels[span][window.inner]
         features = {name: values[span] for name, values in self.features.items()}
-        return Conversation(features, self.present[span], self.speakers[span], labels, window.inner)
+        return Conversation(features, self.present[span], self.speakers[span], labels, window.inner, self.rated()[span])
 
 
 def collate(conversations: Sequence[Conversation], modalities: Collection[str]) -> dict[str, np.ndarray]:
@@ -52,7 +65,7 @@ def collate(conversations: Sequence[Conversation], modalities: Collection[str]) 
     return {"present": padded([item.present for item in conversations]), "speakers": speakers} | inputs
 
 
-def padded(arrays: Sequence[np.ndarray], fill: int = 0) -> np.ndarray:
+def padded(arrays: Sequence[np.ndarray], fill: float = 0) -> np.ndarray:
     batch = np.full((len(arrays), max(map(len, arrays)), *arrays[0].shape[1:]), fill, arrays[0].dtype)
     for row, array in zip(batch, arrays, strict=True):
         row[: len(array)] = array

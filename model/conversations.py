@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from erc_pipeline.core.records import MODALITIES, Utterance
+from erc_pipeline.core.records import DIMENSIONS, MODALITIES, Utterance
 from erc_pipeline.core.windows import UNLABELLED
 from erc_pipeline.model.batch import Conversation
 from erc_pipeline.model.reduction import Reduction, fit_reduction
@@ -22,7 +22,8 @@ def conversation_of(
             features[name][present[:, MODALITIES.index(name)]] = reduction(np.stack(vectors))
     labels = np.array([(classes or {}).get(row.emotion or "", UNLABELLED) for row in utterances], np.int64)
     labels[~present.any(1)] = UNLABELLED
-    return Conversation(features, present, [row.speaker for row in utterances], labels)
+    ratings = np.array([row.rated for row in utterances], np.float32).reshape(-1, len(DIMENSIONS))
+    return Conversation(features, present, [row.speaker for row in utterances], labels, ratings=ratings)
 
 
 def fit_reductions(utterances: Iterable[Utterance], sizes: Mapping[str, int | None]) -> dict[str, Reduction]:

@@ -62,6 +62,17 @@ def calibration_error(probabilities: np.ndarray, truth: np.ndarray, bins: int = 
     return float(np.abs(np.bincount(np.minimum(confidence * bins, bins - 1).astype(int), gaps)).sum() / len(truth))
 
 
+def agreement_of_ratings(predicted: np.ndarray, truth: np.ndarray) -> Json:
+    """Lin's concordance, which also counts a wrong mean or spread, and Pearson's correlation."""
+    covariance = np.mean((predicted - predicted.mean()) * (truth - truth.mean()))
+    apart = predicted.var() + truth.var() + (predicted.mean() - truth.mean()) ** 2
+    return {
+        "utterances": len(truth),
+        "concordance": float(ratio(2 * covariance, apart)),
+        "correlation": float(ratio(covariance, predicted.std() * truth.std())),
+    }
+
+
 def bootstrap(truth: np.ndarray, predicted: np.ndarray, dialogue: np.ndarray, classes: int) -> Confusion:
     """Confusion matrices of resampled dialogues. Utterances of one dialogue are not independent."""
     _, index = np.unique(dialogue, return_inverse=True)

@@ -71,7 +71,11 @@ class MtgErc(nn.Module):
         self.output = nn.Linear(settings.hidden, classes)
         direct = dims if settings.shortcuts or not settings.fusion else {}
         self.shortcuts = nn.ModuleDict({name: nn.Linear(size, classes, bias=False) for name, size in direct.items()})
-        for weight in self.shortcuts.parameters():
+        self.dims, self.settings = dict(dims), settings
+        self.affect = nn.ModuleDict(
+            {name: nn.Linear(settings.hidden + sum(dims.values()), 1) for name in settings.affect}
+        )
+        for weight in (*self.shortcuts.parameters(), *self.affect.parameters()):
             nn.init.zeros_(weight)
 
     def forward(
@@ -82,15 +86,22 @@ class MtgErc(nn.Module):
         audio: Tensor | None = None,
         visual: Tensor | None = None,
     ) -> Tensor:
-        """Return logits: (dialogues, utterances, classes). Those of an utterance with no modality mean nothing."""
+        """Return (dialogues, utterances, classes + affect): the logits, then a rating for each of `settings.affect`.
+
+        Those of an utterance with no modality mean nothing.
+        """
         masks = dict(zip(MODALITIES, present.unbind(-1), strict=True))
         given = zip(MODALITIES, (text, audio, visual), strict=True)
         features = {name: torch.where(masks[name][..., None], x, 0.0) for name, x in given if x is not None}
         if self.fusion and features:
-            logits: Tensor = self.output(self.fusion(features, masks, speakers))  # Eq. 22
+            hidden = self.fusion(features, masks, speakers)
         else:
-            logits = self.output.bias.expand(*speakers.shape, -1)
-        return sum((self.shortcuts[name](x) for name, x in features.items() if name in self.shortcuts), logits)
+            hidden = self.output.bias.new_zeros(*speakers.shape, self.settings.hidden)
+        logits = self.output(hidden)  # Eq. 22
+        logits = sum((self.shortcuts[name](x) for name, x in features.items() if name in self.shortcuts), logits)
+        vectors = [features.get(name, hidden.new_zeros(*speakers.shape, size)) for name, size in self.dims.items()]
+        ratings = [layer(torch.cat([hidden, *vectors], -1)) for layer in self.affect.values()]
+        return torch.cat([logits, *ratings], -1)
 
 
 def new_network(

@@ -1,7 +1,7 @@
-"""Logits and probabilities from a trained network. This module needs no torch."""
+"""Probabilities and ratings from a trained network. This module needs no torch."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -21,6 +21,11 @@ UTTERANCES_IN_BATCH = 256
 MOST_ADDED = 0.3  # of a modality's own logits: too little to overturn clear words
 
 
+class Prediction(NamedTuple):
+    probabilities: Vectors  # (utterances, classes)
+    affect: Vectors  # (utterances, the model's dimensions), from -1 to 1
+
+
 def blueprint(checkpoint: Checkpoint) -> Blueprint:
     card = checkpoint.card
 
@@ -38,7 +43,7 @@ def blueprint(checkpoint: Checkpoint) -> Blueprint:
 
 
 def logits(network: Network, conversations: Sequence[Conversation]) -> list[Vectors]:
-    """(utterances, classes) for each conversation."""
+    """For each conversation, the network's output: the logits, then any ratings."""
     found: dict[int, Vectors] = {}
     for batch in batches(range(len(conversations)), lambda index: len(conversations[index]), UTTERANCES_IN_BATCH):
         members = [conversations[index] for index in batch]
@@ -60,17 +65,23 @@ def gated_logits(network: Network, card: Card, conversations: Sequence[Conversat
         for name in (name for name in reversed(conversation.modalities) if name in card.trust_floors):
             rows, floor = conversation.present[:, MODALITIES.index(name)], card.trust_floors[name]
             own_logits, trust = conversation.features[name][rows, :-1], conversation.features[name][rows, -1]
-            text[rows] += own_logits * np.minimum(1, MOST_ADDED / trust)[:, None]
+            text[rows, : own_logits.shape[1]] += own_logits * np.minimum(1, MOST_ADDED / trust)[:, None]
             gate[rows] = (trust - floor) / (1 - floor)
         gate[~conversation.present[:, 0]] = 1
         fused[index] = text + gate[:, None] * (fused[index] - text)
     return fused
 
 
-def probabilities(network: Network, card: Card, conversations: Sequence[Conversation]) -> list[Vectors]:
+def predict(network: Network, card: Card, conversations: Sequence[Conversation]) -> list[Prediction]:
     found = []
     for conversation, gated in zip(conversations, gated_logits(network, card, conversations), strict=True):
+        scores, ratings = np.split(gated, [len(card.offsets)], 1)
         # A gated model's offsets were fitted to words alone, and undo a bias that voices and faces do not have.
         shifted = conversation.present[:, :1] if card.trust_floors else True
-        found.append(softmax(gated / card.temperature + shifted * np.array(card.offsets, np.float32)))
+        chances = softmax(scores / card.temperature + shifted * np.array(card.offsets, np.float32))
+        found.append(Prediction(chances, ratings.clip(-1, 1)))
     return found
+
+
+def probabilities(network: Network, card: Card, conversations: Sequence[Conversation]) -> list[Vectors]:
+    return [prediction.probabilities for prediction in predict(network, card, conversations)]

@@ -1,5 +1,8 @@
 """The model's and the trainer's settings. The defaults are the paper's."""
 
+from operator import not_
+from typing import Literal
+
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from erc_pipeline.core.settings import Settings
@@ -22,6 +25,8 @@ class ModelSettings(Settings):
     # Not in the paper.
     previous_turn_relation: bool = False
     shortcuts: bool = False
+    # What it rates beside the label; `train` sets it from the corpus. Left empty, it is no part of a cache key.
+    affect: tuple[Literal["valence", "arousal"], ...] = Field(default=(), exclude_if=not_)
 
 
 class TrainingSettings(Settings):

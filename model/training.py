@@ -28,7 +28,7 @@ class Epoch:
 
 def labelled_logits(network: MtgErc, conversations: Sequence[Conversation]) -> tuple[np.ndarray, np.ndarray]:
     labels = np.concatenate([conversation.labels for conversation in conversations])
-    found = np.concatenate(logits(in_torch(network), conversations))
+    found = np.concatenate(logits(in_torch(network), conversations))[:, : network.output.out_features]
     return found[labels != UNLABELLED], labels[labels != UNLABELLED]
 
 
@@ -52,13 +52,16 @@ def batches_of(conversations: Sequence[Conversation], size: int, rng: random.Ran
 
 
 def summed_loss(network: MtgErc, conversations: Sequence[Conversation], text_noise: float) -> torch.Tensor:
-    """Negative log-likelihood. A modality that the whole batch lacks is left out, and costs nothing."""
+    """Log loss, and the squared error of any ratings. A modality that the whole batch lacks costs nothing."""
     device, used = network.output.weight.device, {name for item in conversations for name in item.modalities}
     inputs = {name: torch.tensor(array, device=device) for name, array in collate(conversations, used).items()}
     if text_noise and "text" in inputs:
         inputs["text"] += text_noise * torch.randn_like(inputs["text"])
     truth = torch.tensor(padded([item.labels for item in conversations], UNLABELLED), device=device)
-    return functional.cross_entropy(network(**inputs).mT, truth, ignore_index=UNLABELLED, reduction="sum")
+    rated = torch.tensor(padded([item.rated(network.settings.affect) for item in conversations], np.nan), device=device)
+    scores, ratings = network(**inputs).tensor_split([network.output.out_features], -1)
+    squared_error: torch.Tensor = (ratings - rated)[~rated.isnan()].square().sum()
+    return functional.cross_entropy(scores.mT, truth, ignore_index=UNLABELLED, reduction="sum") + squared_error
 
 
 def fit(
@@ -89,7 +92,7 @@ def fit(
         while len(batches) < settings.least_steps:
             batches += batches_of(conversations, settings.batch_size, rng)
         # Every utterance weighs the same, whatever the size of its batch.
-        per_batch = sum((item.labels != UNLABELLED).sum() for batch in batches for item in batch) / len(batches)
+        per_batch = sum(item.supervised.sum() for batch in batches for item in batch) / len(batches)
         network.train()
         for members in batches:
             masked = [with_dropped_modality(member, settings.modality_dropout, rng) for member in members]

@@ -14,8 +14,8 @@ LORA_SCALE = 2  # alpha over rank
 DOWN = ".lora_A.weight"
 
 
-def base_encoder(folder: Path) -> nn.Module:
-    network = pretrained(folder)
+def base_encoder(folder: Path, depth: int | None) -> nn.Module:
+    network = pretrained(folder, num_hidden_layers=depth) if depth else pretrained(folder)
     network.config.use_cache = False
     encoder: nn.Module = network.get_encoder() if network.config.is_encoder_decoder else network
     return encoder
@@ -50,9 +50,9 @@ def merged(base: nn.Module, adapter: Mapping[str, Tensor]) -> nn.Module:
 class TextEncoder(nn.Module):
     """The last layer's output, averaged over the adapters. In ONNX, the layers that they share run once."""
 
-    def __init__(self, folder: Path, adapters: Path | None) -> None:
+    def __init__(self, folder: Path, depth: int | None, adapters: Path | None) -> None:
         super().__init__()
-        base = base_encoder(folder)
+        base = base_encoder(folder, depth)
         self.members = nn.ModuleList([merged(base, lora) for lora in read_adapters(adapters)] if adapters else [base])
 
     def forward(self, input_ids: Tensor, attention_mask: Tensor) -> Tensor:

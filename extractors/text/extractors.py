@@ -2,11 +2,12 @@
 
 import json
 from collections.abc import Sequence
+from operator import not_
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, PositiveInt
 
 from erc_pipeline.core.errors import ErcError, FileError
 from erc_pipeline.core.hashing import digest, file_digest
@@ -32,15 +33,21 @@ def example_tokens(size: int) -> dict[str, np.ndarray]:
     return {"input_ids": mask * (5 + np.arange(2 * size)), "attention_mask": mask}
 
 
+class EncoderText(PretrainedText):
+    # Left at their defaults, these two are no part of a cache key.
+    depth: PositiveInt | None = Field(default=None, exclude_if=not_)  # how many of the encoder's layers are run
+    int8: bool = Field(default=False, exclude_if=not_)
+
+
 def embed_turns(
-    extractor: PretrainedText, adapters: Path | None, dialogues: Sequence[Sequence[Turn]], runtime: Runtime
+    extractor: EncoderText, adapters: Path | None, dialogues: Sequence[Sequence[Turn]], runtime: Runtime
 ) -> list[Vectors]:
     """A turn's vector is the mean of its tokens in the encoder's last layer."""
 
     def build() -> "nn.Module":
         from erc_pipeline.extractors.text.encoder import TextEncoder
 
-        return TextEncoder(extractor.folder(), adapters)
+        return TextEncoder(extractor.folder(), extractor.depth, adapters)
 
     tokenizer = runtime.once(extractor, lambda: DialogueTokenizer(extractor.folder(), not extractor.reads_context))
     network = runtime.network(Blueprint(extractor.model, digest(extractor.cache_key()), build, example_tokens))
@@ -48,7 +55,7 @@ def embed_turns(
     return np.split(np.sum(list(parts), 0), np.cumsum([len(turns) for turns in dialogues[:-1]], dtype=int))
 
 
-class TransformerText(PretrainedText):
+class TransformerText(EncoderText):
     """Any Hugging Face encoder, reading each utterance alone."""
 
     version: ClassVar[int] = 2
@@ -57,7 +64,7 @@ class TransformerText(PretrainedText):
         return embed_turns(self, None, dialogues, runtime)
 
 
-class DialogueText(PretrainedText):
+class DialogueText(EncoderText):
     """Any Hugging Face encoder, reading each utterance in its dialogue, with optional LoRA adapters."""
 
     reads_context: ClassVar[bool] = True

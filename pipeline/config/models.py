@@ -28,7 +28,7 @@ def differences(trained: Preset, other: Preset, modality: str) -> list[str]:
     theirs = other.described().get(modality, {})
     if ours["extractor"] != theirs.get("extractor"):
         return [f"{modality}.extractor is {theirs.get('extractor')!r}, not {ours['extractor']!r}"]
-    names = [name for name in ours if name not in FREE_TO_DIFFER and theirs[name] not in (None, ours[name])]
+    names = [name for name in ours if name not in FREE_TO_DIFFER and theirs.get(name) not in (None, ours[name])]
     return [f"{modality}.{name} is {theirs[name]!r}, not {ours[name]!r}" for name in names]
 
 

@@ -105,6 +105,7 @@ class Utterance:
     language: str | None = None
     place: str = ""  # where it was read, for messages
     extra: dict[str, str] = field(default_factory=dict)
+    ratings: dict[str, float] = field(default_factory=dict)  # people's, for any of DIMENSIONS
     clips: ClipChoice | None = None
     sentiment: str | None = None  # MELD's, which its feature files carry
     given: dict[str, Vectors] | None = None  # vectors that came with the input
@@ -119,6 +120,11 @@ class Utterance:
     def file(self) -> Path | None:
         source = self.video or self.audio
         return source.file if source else None
+
+    @property
+    def rated(self) -> tuple[float, ...]:
+        """The ratings in the order of DIMENSIONS, with NaN for any that it lacks."""
+        return tuple(self.ratings.get(name, np.nan) for name in DIMENSIONS)
 
     def use_media(self, file: Path, channel: int | None = None) -> None:
         self.audio = AudioSource(file, self.start, self.end, channel)

@@ -150,16 +150,18 @@ class Scores(Result):
     unscored: int
     overlap: dict[str, int]
     modalities: dict[str, int]  # how many of the scored utterances had each
-    accuracy: float
-    weighted_f1: float
-    macro_f1: float
-    kappa: float
-    log_loss: float
-    calibration_error: float
-    intervals: dict[str, list[float]]  # 95%, by a bootstrap over dialogues
-    per_class: dict[str, dict[str, float]] = field(repr=False)
-    confusion: list[list[int]] = field(repr=False)  # true labels down, predicted across
-    worst_errors: list[Json] = field(repr=False)
+    affect: dict[str, dict[str, float]]  # for valence and arousal, where they are rated: concordance and correlation
+    # The rest are of the labels, and are empty where the rows have only ratings.
+    accuracy: float | None = None
+    weighted_f1: float | None = None
+    macro_f1: float | None = None
+    kappa: float | None = None
+    log_loss: float | None = None
+    calibration_error: float | None = None
+    intervals: dict[str, list[float]] = field(default_factory=dict)  # 95%, by a bootstrap over dialogues
+    per_class: dict[str, dict[str, float]] = field(default_factory=dict, repr=False)
+    confusion: list[list[int]] = field(default_factory=list, repr=False)  # true labels down, predicted across
+    worst_errors: list[Json] = field(default_factory=list, repr=False)
 
 
 @dataclass(kw_only=True)

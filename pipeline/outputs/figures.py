@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from erc_pipeline.core.errors import ErcError
 from erc_pipeline.core.labels import meaning
 from erc_pipeline.core.records import DIMENSIONS
 from erc_pipeline.core.results import LabelledDialogue, LabelledUtterance, Labels, Scores
@@ -51,6 +52,8 @@ def rendered(figure: "Figure", form: str, dpi: int) -> bytes:
 def confusion_picture(result: Scores, form: str) -> bytes:
     from matplotlib.figure import Figure
 
+    if not result.confusion:
+        raise ErcError("There is no confusion matrix to draw: these rows have ratings, and no `emotion`.")
     counts, size = np.array(result.confusion), len(result.labels)
     shares = counts / counts.sum(1, keepdims=True).clip(1)
     figure = Figure((2 + 0.55 * size, 1.6 + 0.55 * size), layout="constrained")

@@ -43,6 +43,6 @@ def notebook_table(result: Labels) -> str:
 
 
 def evaluation_page(result: Scores, whole: bool = True) -> str:
-    picture = base64.b64encode(confusion_picture(result, "png")).decode()
+    picture = base64.b64encode(confusion_picture(result, "png")).decode() if result.confusion else None
     page = templates().get_template("evaluation.html")
     return page.render(result=result, scores=headline_scores(result), picture=picture, whole=whole)

@@ -122,6 +122,11 @@ def headline_scores(result: Scores) -> list[tuple[str, str, str]]:
     return [
         (title, f"{getattr(result, key):.4f}", " to ".join(f"{edge:.4f}" for edge in result.intervals.get(key, ())))
         for key, title in names.items()
+        if result.confusion
+    ] + [
+        (f"{name.capitalize()}: {key}", f"{scores[key]:.4f}", "")
+        for name, scores in result.affect.items()
+        for key in ("concordance", "correlation")
     ]
 
 
@@ -129,6 +134,8 @@ def evaluation_lines(result: Scores) -> Lines:
     used = ", ".join(f"{name} {count:,}" for name, count in result.modalities.items())
     yield printable(f"{result.model}, on {result.utterances:,} utterances ({used})")
     yield from columns(("", "Score", "95% interval"), headline_scores(result))
+    if not result.confusion:
+        return
     yield ""
     rows = [
         (n, *(f"{x[key]:.4f}" for key in ("precision", "recall", "f1")), x["support"])

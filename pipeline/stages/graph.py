@@ -83,4 +83,4 @@ def find_vectors(run: Run, corpus: Corpus, preset: Preset) -> None:
 
 def find_labels(run: Run, corpus: Corpus, checkpoint: Checkpoint) -> None:
     for utterance, answer in run(LabelsStage(checkpoint), corpus).items():
-        utterance.probabilities = answer
+        utterance.probabilities, utterance.affect = answer

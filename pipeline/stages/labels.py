@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import xxhash
 
@@ -16,11 +16,18 @@ from erc_pipeline.dag.stage import Stage, Unit
 from erc_pipeline.model.batch import model_windows
 from erc_pipeline.model.checkpoint import Checkpoint
 from erc_pipeline.model.conversations import conversation_of
-from erc_pipeline.model.prediction import blueprint, probabilities
+from erc_pipeline.model.prediction import blueprint, predict
 from erc_pipeline.stages.text import Rows
 
 FEW_UTTERANCES = 1000  # for more, PyG's own layers repay the seconds that importing it takes
-Answers = dict[Utterance, dict[str, Vectors]]  # probabilities from "all" modalities, and from each alone
+
+
+class Answer(NamedTuple):
+    probabilities: dict[str, Vectors]  # from "all" modalities, and from each alone
+    affect: dict[str, float]
+
+
+Answers = dict[Utterance, Answer]
 
 
 @dataclass(frozen=True)
@@ -60,14 +67,21 @@ class LabelsStage(Stage[Corpus, Rows, Answers]):
             whole = views[index, "all"] = conversation_of(span, reductions)
             views |= {(index, name): whole.only([name]) for name in whole.modalities if len(whole.modalities) > 1}
         entries = [Entry() for _ in prepared]
-        answers = probabilities(network, self.checkpoint.card, list(views.values()))
+        answers = predict(network, self.checkpoint.card, list(views.values()))
         for (index, name), answer in zip(views, answers, strict=True):
-            entries[index].arrays[name] = answer
+            entries[index].arrays[name] = answer.probabilities
+            if name == "all":
+                entries[index].arrays.update(
+                    zip(self.checkpoint.card.settings.affect, answer.affect.T.copy(), strict=True)
+                )
         return entries
 
     def result(self, entries: Iterable[tuple[Rows, Entry]]) -> Answers:
         return {
-            row: {name: entry.arrays.get(name, entry.arrays["all"])[index] for name in ("all", *row.vectors)}
+            row: Answer(
+                {name: entry.arrays.get(name, entry.arrays["all"])[index] for name in ("all", *row.vectors)},
+                {name: round(float(entry.arrays[name][index]), 4) for name in self.checkpoint.card.settings.affect},
+            )
             for (span, inner), entry in entries
             for index, row in enumerate(span[inner], inner.start)
             if row.vectors

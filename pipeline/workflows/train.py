@@ -7,6 +7,8 @@ from pathlib import Path
 
 from erc_pipeline.config.models import Model
 from erc_pipeline.core.results import Json, TrainResult
+from erc_pipeline.inputs.ratings import read_ratings
+from erc_pipeline.model.affect import refit_affect
 from erc_pipeline.model.checkpoint import WORK_FOLDER
 from erc_pipeline.workflows.task import Task
 from erc_pipeline.workflows.training.dataset import Dataset, prepare
@@ -17,9 +19,10 @@ from erc_pipeline.workflows.training.splits import folds_of, labelled
 
 
 def fitted(task: Task, plan: Plan, dataset: Dataset) -> Trained:
-    return (
-        fine_tune(task, plan, plan.start.checkpoint, dataset) if plan.start else train_fusion(task.run, plan, dataset)
-    )
+    start = plan.start and plan.start.checkpoint
+    trained = fine_tune(task, plan, start, dataset) if start else train_fusion(task.run, plan, dataset)
+    refit_affect(trained.network, dataset.supervised(dataset.train))
+    return trained
 
 
 def cross_validate(task: Task, plan: Plan, count: int) -> Iterator[Json]:
@@ -33,6 +36,7 @@ def cross_validate(task: Task, plan: Plan, count: int) -> Iterator[Json]:
 def train(
     task: Task, folder: Path, start: Model | None, seed: int, epochs: int | None, folds: int | None
 ) -> TrainResult:
+    read_ratings(task.corpus)
     plan = plan_training(task, seed, epochs, folder / WORK_FOLDER, start)
     fold_scores = [] if folds is None else list(cross_validate(task, plan, folds))
     dataset = prepare(task, plan, task.corpus.dialogues)

@@ -18,6 +18,7 @@ from erc_pipeline.extractors.hub import model_folder
 from erc_pipeline.extractors.speech.recognition import Recogniser
 from erc_pipeline.extractors.text import adapter_training
 from erc_pipeline.extractors.text.adapter_training import AdaptedClassifier
+from erc_pipeline.extractors.text.examples import Example
 from erc_pipeline.extractors.text.extractors import DialogueText, SentenceText, TransformerText
 from erc_pipeline.extractors.text.settings import LoraSettings
 from erc_pipeline.extractors.visual.densenet import DenseNet
@@ -25,6 +26,7 @@ from erc_pipeline.extractors.visual.extractors import DenseNetFace
 
 SMALL = "sentence-transformers/all-MiniLM-L6-v2"
 TURNS = (Turn(0, "Well?"), Turn(1, "It is gone."))
+EXAMPLE = Example(TURNS, (0, 1), ((0.5, np.nan), (np.nan, np.nan)))
 
 
 @pytest.fixture(scope="module")
@@ -59,8 +61,8 @@ def test_the_dialogue_extractor_reads_and_adapts_any_encoder(runtime, tmp_path, 
     transformers.AutoTokenizer.from_pretrained(model_folder(SMALL)).save_pretrained(folder)
     [vectors] = DialogueText(model=str(folder)).pinned().embed([TURNS[:1]], runtime)
     np.testing.assert_allclose(vectors[0], library_vectors(folder, "A: Well?")[1:].mean(0), atol=1e-4)
-    model = AdaptedClassifier(folder, "cpu", 3, LoraSettings(layers=1, rank=2))
-    assert model.logits([TURNS], training=False).shape == (2, 3)
+    model = AdaptedClassifier(DialogueText(model=str(folder)), "cpu", 3, LoraSettings(layers=1, rank=2))
+    assert model.outputs([EXAMPLE], training=False)[0].shape == (2, 3)
     assert model.lora and all(".1." in name for name in model.lora)
 
 
@@ -85,10 +87,10 @@ def test_merged_adapters_give_the_mean_of_what_each_gave_in_training(runtime, mo
     torch.manual_seed(0)
     adapters, trained = [], []
     for layers in (1, 3):
-        model = AdaptedClassifier(model_folder(SMALL), "cpu", 2, LoraSettings(layers=layers, rank=2))
+        model = AdaptedClassifier(DialogueText(model=SMALL), "cpu", 384, LoraSettings(layers=layers, rank=2))
         adapters.append({name: value.normal_(std=0.1) for name, value in model.weights.items()})
         model.head = torch.nn.Identity()
-        trained.append(model.logits([TURNS], training=False).numpy())
+        trained.append(model.outputs([EXAMPLE], training=False)[0].numpy())
     save_file(adapter_training.joined(adapters), tmp_path / "adapter.safetensors")
     extractor = DialogueText(model=SMALL, adapter=tmp_path / "adapter.safetensors").pinned()
     assert not np.allclose(*trained, atol=0.01)
@@ -100,8 +102,9 @@ def test_bfloat16_gives_the_gradients_of_float32(monkeypatch):
     for mixed in (False, True):
         monkeypatch.setattr(adapter_training, "has_bfloat16", lambda device, mixed=mixed: mixed)
         torch.manual_seed(0)
-        model = AdaptedClassifier(model_folder(SMALL), "cpu", 2, LoraSettings(layers=2, rank=2))
-        torch.nn.functional.cross_entropy(model.logits([TURNS], training=False), torch.tensor([0, 1])).backward()
+        model = AdaptedClassifier(DialogueText(model=SMALL), "cpu", 2, LoraSettings(layers=2, rank=2))
+        torch.nn.init.normal_(model.head.weight, std=0.05)
+        model.loss([EXAMPLE]).backward()
         gradients.append(torch.cat([value.grad.flatten() for value in model.lora.values()]))
     assert 0 < torch.dist(*gradients) < 0.1 * gradients[0].norm()
 

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from functools import partial
 
 from safetensors.torch import load_file, save
 from torch import Tensor
@@ -10,10 +9,11 @@ from torch import Tensor
 from erc_pipeline.config.presets import Preset
 from erc_pipeline.core.atomic import write_atomically
 from erc_pipeline.core.hashing import digest
-from erc_pipeline.core.records import Dialogue
+from erc_pipeline.core.records import Dialogue, Utterance
 from erc_pipeline.core.windows import UNLABELLED
 from erc_pipeline.dag.runner import Run
-from erc_pipeline.extractors.text.adapter_training import Example, fit_adapter, joined
+from erc_pipeline.extractors.text.adapter_training import fit_adapter, joined
+from erc_pipeline.extractors.text.examples import Example, shuffled_epochs
 from erc_pipeline.extractors.text.extractors import DialogueText
 from erc_pipeline.stages.text import text_windows
 from erc_pipeline.workflows.training.plan import Plan
@@ -26,8 +26,10 @@ def examples_of(dialogues: Sequence[Dialogue], text: DialogueText, classes: Mapp
     for turns, (span, inner) in (window for dialogue in dialogues for window in text_windows(dialogue, text)):
         labels = [UNLABELLED] * len(span)
         labels[inner] = [classes.get(row.emotion or "", UNLABELLED) for row in span[inner]]
-        if max(labels) != UNLABELLED:
-            examples.append(Example(turns, tuple(labels)))
+        ratings = [Utterance("").rated] * len(span)
+        ratings[inner] = [row.rated for row in span[inner]]
+        if max(labels) != UNLABELLED or any(row.ratings for row in span[inner]):
+            examples.append(Example(turns, tuple(labels), tuple(ratings)))
     return examples
 
 
@@ -40,20 +42,25 @@ def with_adapters(run: Run, plan: Plan, splits: Sequence[Sequence[Dialogue]], cl
     if not train or not dev:
         return plan.preset
 
-    def report(step: int, steps: int, score: float | None) -> None:
+    def report(step: int, steps: int, loss: float, score: float | None) -> None:
         run.progress("text adapter", step, steps)
         if score is not None:
             log.info(f"Text adapter, step {step}: dev weighted F1 {score:.4f}")
 
     frozen = text.model_copy(update={"adapter": None}).pinned()
-    key = digest(frozen.key_settings(), plan.seed, len(plan.labels), train, dev)
-    fit = partial(fit_adapter, frozen.folder(), run.engine.runtime.device, train, dev, len(plan.labels))
+    key = digest(frozen.key_settings(), plan.seed, len(plan.labels), repr((train, dev)))
+    device = run.engine.runtime.device
     adapters: list[dict[str, Tensor]] = []
     for number, lora in enumerate((settings, *settings.others)):
         key = digest(key, lora.model_dump(exclude={"others"}))
         file, state = (plan.work / f"{kind}-{key}.safetensors" for kind in ("fitted", "state"))
         if not file.exists():
-            write_atomically(file, save(fit(lora, plan.seed + number, state, report, next(iter(adapters), None))))
+            # Adapters that start under one head give vectors that can be averaged.
+            head = {name: x for first in adapters[:1] for name, x in first.items() if name.startswith("head.")}
+            seed = plan.seed + number
+            epochs = shuffled_epochs(train, lora, seed)
+            fitted = fit_adapter(frozen, device, epochs, dev, len(plan.labels), lora, seed, state, report, head)
+            write_atomically(file, save(fitted))
             state.unlink()
         adapters.append(load_file(file))
     write_atomically(file := plan.work / f"adapter-{key}.safetensors", save(joined(adapters)))

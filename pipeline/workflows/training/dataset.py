@@ -1,6 +1,7 @@
 """From a corpus to reduced vectors: fit the text adapter, freeze it, extract through the cache, fit reductions."""
 
 import random
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -8,10 +9,11 @@ import numpy as np
 
 from erc_pipeline.config.presets import Preset
 from erc_pipeline.core.errors import ErcError
-from erc_pipeline.core.records import Dialogue, Utterance
+from erc_pipeline.core.records import DIMENSIONS, Dialogue, Utterance
 from erc_pipeline.core.windows import UNLABELLED
 from erc_pipeline.extractors.base import TextExtractor
 from erc_pipeline.extractors.text.flattening import flatten
+from erc_pipeline.model.affect import FEWEST_RATINGS
 from erc_pipeline.model.batch import Conversation, model_windows
 from erc_pipeline.model.conversations import conversation_of, fit_reductions
 from erc_pipeline.model.reduction import Reduction
@@ -20,7 +22,7 @@ from erc_pipeline.stages.text import text_windows
 from erc_pipeline.workflows.classes import classes_of
 from erc_pipeline.workflows.task import Task
 from erc_pipeline.workflows.training.plan import Plan
-from erc_pipeline.workflows.training.splits import train_and_dev
+from erc_pipeline.workflows.training.splits import labelled, train_and_dev
 
 LONGEST_WINDOW = 128
 
@@ -57,6 +59,10 @@ class Dataset:
         """The windows that have a label."""
         return [window for window in self.windows(dialogues) if (window.labels != UNLABELLED).any()]
 
+    def supervised(self, dialogues: Iterable[Dialogue]) -> list[Conversation]:
+        """The windows that have a label or a rating."""
+        return [window for window in self.windows(dialogues) if window.supervised.any()]
+
 
 def flattened_copies(dialogues: Sequence[Dialogue], plan: Plan) -> Iterator[Dialogue]:
     text, rng = plan.preset.extractors.get("text"), random.Random(plan.seed)
@@ -64,19 +70,32 @@ def flattened_copies(dialogues: Sequence[Dialogue], plan: Plan) -> Iterator[Dial
         return
     for dialogue in rng.sample(dialogues, round(plan.preset.sections.training.flattened * len(dialogues))):
         for turns, (span, _) in text_windows(dialogue, text):
-            originals = iter(span)
-            for part in flatten(turns, rng):
-                said = [(turn.text, None if turn.speaker is None else str(turn.speaker)) for turn in part]
-                yield Dialogue(dialogue.id, [Utterance("", *pair, next(originals).emotion) for pair in said])
+            for copy in flatten(turns, rng):
+                rows = []
+                for index, (slot, words) in copy:
+                    speaker = None if slot is None else str(slot)
+                    rows.append(Utterance("", words, speaker, span[index].emotion, ratings=span[index].ratings))
+                yield Dialogue(dialogue.id, rows)
+
+
+def rating(preset: Preset, train: Sequence[Dialogue], plan: Plan) -> Preset:
+    """The preset, with an output for each dimension that the training rows rate or the starting model has."""
+    counts = Counter(name for dialogue in train for row in dialogue.utterances for name in row.ratings)
+    kept = plan.start.checkpoint.card.settings.affect if plan.start else ()
+    affect = tuple(name for name in DIMENSIONS if counts[name] >= FEWEST_RATINGS or name in kept)
+    return preset.having(model=preset.sections.model.model_copy(update={"affect": affect}))
 
 
 def prepare(whole: Task, plan: Plan, pool: Sequence[Dialogue], held_out: Sequence[Dialogue] = ()) -> Dataset:
     """Everything is fitted to the training part of `pool`. `held_out` only gets its vectors."""
     train, dev = train_and_dev(pool, plan.preset.sections.training.dev_share, plan.seed, whole.corpus.notes)
+    unlabelled = [each for each in pool if each.split in ("train", None) and not labelled([each])]
+    train += [each for each in unlabelled if any(row.ratings for row in each.utterances)]
     run, corpus, preset = whole.run, whole.only([*train, *dev, *held_out]).corpus, plan.preset
     find_utterances(run, corpus, whole.options, preset)
     corpus.require_something()
     classes = classes_of(corpus, plan.labels)
+    preset = rating(preset, train, plan)
     if preset.sections.adapter and not plan.start:
         from erc_pipeline.workflows.training.adapter import with_adapters
 

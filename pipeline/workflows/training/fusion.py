@@ -48,7 +48,7 @@ class Trained(NamedTuple):
 def data_digest(conversations: Sequence[Conversation]) -> str:
     running = xxhash.xxh3_128()
     for item in conversations:
-        for array in (*item.features.values(), item.present, item.labels, np.array(item.slots())):
+        for array in (*item.features.values(), item.present, item.labels, item.rated(), np.array(item.slots())):
             running.update(array.tobytes())
     return running.hexdigest()
 
@@ -79,7 +79,7 @@ def train_fusion(
 ) -> Trained:
     """`epoch_data` gives each epoch its own conversations, and `more_dev` helps the dev split to choose the epoch."""
     sections, dev = dataset.preset.sections, dataset.conversations(dataset.dev)
-    train = epoch_data(0) if epoch_data else dataset.conversations([*dataset.train, *dataset.flattened])
+    train = epoch_data(0) if epoch_data else dataset.supervised([*dataset.train, *dataset.flattened])
     network = new_network(dataset.dims, len(dataset.labels), sections.model, plan.seed, start)
     setup = (
         sections.model_dump(mode="json"),

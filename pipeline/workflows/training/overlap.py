@@ -17,7 +17,7 @@ def fingerprints(dialogue: Dialogue, content: Content) -> Iterator[tuple[Utteran
     """Of each labelled utterance: a hash of its words with its neighbours', and one of its media."""
     words = [[], [], *(plain_words(row.text or "") for row in dialogue.utterances), [], []]
     for index, row in enumerate(dialogue.utterances):
-        if row.emotion:
+        if row.emotion or row.ratings:
             try:
                 media = int(digest(content(row.file), round(row.start or 0.0, 2))[:12], 16) if row.file else None
             except FileError:
