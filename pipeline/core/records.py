@@ -76,6 +76,7 @@ class Cue(NamedTuple):
     language: str | None = None
     channel: int | None = None
     words: Sequence[Word] = ()
+    emotion: str | None = None  # only ever a person's label
 
 
 class Transcript(NamedTuple):
@@ -160,7 +161,9 @@ class Dialogue:
     def take_cues(self, cues: list[Cue], place: Path) -> None:
         self.utterances, self.transcript = [], place
         for index, cue in enumerate(cues):
-            utterance = Utterance(str(index), cue.text, cue.speaker, None, cue.start, cue.end, language=cue.language)
+            utterance = Utterance(
+                str(index), cue.text, cue.speaker, cue.emotion, cue.start, cue.end, language=cue.language
+            )
             utterance.place, utterance.words = f"{place}, utterance {index}", cue.words
             if self.recording and cue.start is not None:
                 utterance.use_media(self.recording.file, cue.channel)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from erc_pipeline.core.errors import ErcError
 from erc_pipeline.core.results import LabelledDialogue, LabelledUtterance
+from erc_pipeline.inputs.transcripts.coded_tiers import CONFIRMED
 
 SHORTEST_MILLISECONDS = 10
 
@@ -71,8 +72,10 @@ def tiers(dialogue: LabelledDialogue) -> Iterator[tuple[str, str, list[Timed]]]:
 
 def tier_labels(utterance: LabelledUtterance, blind: bool) -> dict[str, str | None]:
     """People edit the emotion tier. The model tier repeats the model's labels, so that theirs can be told apart."""
-    model = None if blind or utterance.annotation else utterance.emotion
-    return {"emotion": None if blind else utterance.annotation or model, "model": model}
+    if blind:
+        return {"emotion": None, "model": None}
+    given, model = utterance.annotation, utterance.emotion
+    return {"emotion": given + CONFIRMED if given and given == model else given or model, "model": model}
 
 
 def write_eaf(dialogue: LabelledDialogue, file: Path, blind: bool) -> None:

@@ -10,6 +10,7 @@ from erc_pipeline.core.errors import FileError
 from erc_pipeline.core.limits import MAX_TRANSCRIPT_BYTES
 from erc_pipeline.core.records import Cue, Transcript
 from erc_pipeline.core.text_files import read_bytes, read_text
+from erc_pipeline.inputs.transcripts.coded_tiers import with_codes
 from erc_pipeline.inputs.transcripts.timing import is_word_list, joined_words
 
 NOT_SPEECH = re.compile(
@@ -38,12 +39,17 @@ def tier_cues(tiers: Mapping[str, Sequence[Cue]]) -> list[Cue]:
     cues = []
     for speaker, own in by_speaker.items():
         named = [cue._replace(speaker=speaker or None) for cue in min(own, key=len)]
-        cues += joined_words(named, by_turn=False) if is_word_list(named) else named
+        cues += (
+            joined_words(named, by_turn=False)
+            if is_word_list(named) and not any(cue.emotion for cue in named)
+            else named
+        )
     return cues
 
 
 def unread(names: Collection[str], read: Collection[str]) -> list[str]:
-    return [f"the tier {name!r}" for name in names if name not in read]
+    coded = {f"{name} {kind}" for name in read if f"{name} model" in names for kind in ("emotion", "model")}
+    return [f"the tier {name!r}" for name in names if name not in read and name not in coded]
 
 
 def read_textgrid(file: Path) -> Transcript:
@@ -52,14 +58,15 @@ def read_textgrid(file: Path) -> Transcript:
     try:
         text = EXPONENT.sub(lambda time: f"{time[1]}{float(time[2]):.9f}", read_text(file))  # praatio reads none
         grid = textgrid_io.parseTextgridStr(text, includeEmptyIntervals=False)
-        tiers: dict[str, list[Cue]] = {}
-        for tier in grid["tiers"]:
-            if tier["class"] == "IntervalTier" and is_speech(tier["name"]):
-                spans = [Cue(float(start), float(end), None, words) for start, end, words in tier["entries"]]
-                tiers.setdefault(tier["name"], []).extend(spans)
+        every: dict[str, list[Cue]] = {}
+        for tier in grid["tiers"]:  # a point has one time, and an interval two
+            spans = [Cue(float(entry[0]), float(entry[-2]), None, entry[-1]) for entry in tier["entries"]]
+            every.setdefault(tier["name"], []).extend(spans)
+        names = [tier["name"] for tier in grid["tiers"] if tier["class"] == "IntervalTier" and is_speech(tier["name"])]
+        tiers = {name: with_codes(name, every) for name in names}
     except (errors.PraatioException, AttributeError, IndexError, KeyError, TypeError, ValueError) as error:
         raise FileError(file, "not a readable TextGrid; save it from Praat as a text file") from error
-    return Transcript(tier_cues(tiers), "TextGrid", unread([tier["name"] for tier in grid["tiers"]], tiers))
+    return Transcript(tier_cues(tiers), "TextGrid", unread(every, tiers))
 
 
 def annotations(document: Any, tier: str, offset: int) -> list[Cue]:
@@ -112,7 +119,9 @@ def read_eaf(file: Path) -> Transcript:
         chosen, offset = speech_tiers(document), media_offset(document, file)
         tiers = {}
         for speaker, names in chosen.items():
-            own = [annotations(document, name, offset) for name in names]
+            coded = (name + kind for name in names for kind in ("", " emotion", " model"))
+            every = {name: annotations(document, name, offset) for name in coded if name in document.tiers}
+            own = [with_codes(name, every) for name in names]
             coarse = [cues for cues in own if not is_word_list(cues)] or own
             tiers[speaker] = [cue for cues in coarse for cue in cues]
     except Exception as error:  # pympi raises bare Exception for XML that it cannot parse
