@@ -111,7 +111,7 @@ def test_an_adapter_killed_in_mid_run_resumes_to_the_same_weights(fresh, two_ada
     with pytest.raises(KeyboardInterrupt):
         trained_adapter(tmp_path / "resumed", kill_at=3)
     resumed = trained_adapter(tmp_path / "resumed")
-    assert steps == [1, 2, 3, 4, 1, 2]
+    assert steps == [1, 2, 3, 3, 4, 1, 2]  # it was last saved at the end of the first epoch
     np.testing.assert_equal(resumed, trained_adapter(tmp_path / "unbroken"))
 
 
