@@ -23,6 +23,7 @@ from erc_pipeline.outputs.manifest import csv_text
 PIECES = [
     *"\n\n\n ,;:-\"'<>[](){}\t=é♪",
     *("WEBVTT\n\n", "\n00:00:01,000 --> 00:00:02,000\n", "\n00:03.000 --> 00:01.000\n", "Ana", "Ana: ", "- ", "NOTE"),
+    *("0:02", "[00:00:05]", " #00:00:09-0#", "Ana  0:07\n", "//", ">>", "Date: ", "*A:\t", "Hi. ", "{\\rtf1 "),
     *("<v ", "<v A>", "<i>", "&amp;", "text", "start", "file", "1", "1e999", "f 1 A 1 2 ", "SPEAKER ", '{"segments": '),
 ]
 SOUP = st.lists(st.sampled_from(PIECES), max_size=25).map("".join)

@@ -22,7 +22,8 @@ def read_bytes(file: Path, limit: int) -> bytes:
 def read_text(file: Path, limit: int = MAX_TRANSCRIPT_BYTES) -> str:
     from bs4 import UnicodeDammit
 
-    text = UnicodeDammit(read_bytes(file, limit), user_encodings=["utf-8", "windows-1252"]).unicode_markup
+    data = read_bytes(file, limit)
+    text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup if data else ""
     if text and "\0" in text:
         raise FileError(file, "not a text file; save it as UTF-8")
     return io.StringIO(text, newline=None).read()

@@ -3,14 +3,13 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from erc_pipeline.core.errors import FileError
 from erc_pipeline.core.records import Corpus, Cue, Dialogue, Recording, Utterance
 from erc_pipeline.inputs.sidecars import Sidecars, named_transcript, pass_over, recording_name, unnamed_transcript, use
 from erc_pipeline.inputs.transcripts.reading import READERS
-from erc_pipeline.inputs.transcripts.sides import SIDE, speakers_of_sides
+from erc_pipeline.inputs.transcripts.sides import SIDE, merged, speakers_of_sides
 from erc_pipeline.inputs.transcripts.timed_text import read_rttm
 from erc_pipeline.inputs.transcripts.timing import with_times
 from erc_pipeline.inputs.transcripts.turns import PLAIN_TEXT
@@ -73,14 +72,17 @@ def join_sides(dialogues: Sequence[Dialogue], corpus: Corpus) -> list[Dialogue]:
             groups.setdefault((file.parent, side[1].casefold(), file.suffix.lower()), {})[file] = dialogue
     joined: dict[Dialogue, Dialogue] = {}
     for sides in groups.values():
-        if speakers := speakers_of_sides({file: corpus.transcripts[file].cues for file in sides}):
-            whole = Dialogue(SIDE.sub(r"\1", next(iter(sides.values())).id))
-            for speaker, own in zip(speakers, sides.values(), strict=True):
-                joined[own] = whole
-                whole.utterances += [replace(row, speaker=speaker) for row in own.utterances]
-            whole.utterances.sort(key=lambda row: row.start or 0)
-            for index, row in enumerate(whole.utterances):
-                row.id = str(index)
+        cues = {file: corpus.transcripts[file].cues for file in sides}
+        if speakers := speakers_of_sides(cues):
+            files = dict(zip(speakers, sides, strict=True))
+            first = files[speakers[0]]
+            whole = transcript_alone(first, merged(speakers, cues.values()), SIDE.sub(r"\1", sides[first].id))
+            joined |= dict.fromkeys(sides.values(), whole)
+            for row in whole.utterances:
+                file = files[row.speaker or ""]
+                row.place = f"{file}, at {row.start:.1f} s"
+                if recording := sides[file].recording:
+                    row.use_media(recording.file)
     return list(dict.fromkeys(joined.get(dialogue, dialogue) for dialogue in dialogues))
 
 

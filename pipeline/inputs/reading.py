@@ -23,10 +23,11 @@ from erc_pipeline.inputs.discovery import (
     visible,
 )
 from erc_pipeline.inputs.memory import Rows
+from erc_pipeline.inputs.numbers import seconds
 from erc_pipeline.inputs.sidecars import Sidecars, named_transcript
 from erc_pipeline.inputs.tables import TABLE_SUFFIXES, Table, read_table
 from erc_pipeline.inputs.transcripts.reading import READERS
-from erc_pipeline.inputs.transcripts.timed_text import is_whisper_table
+from erc_pipeline.inputs.transcripts.timed_text import SEGMENT_COLUMNS, counts_milliseconds
 
 NOT_RECORDINGS = (*PICKLE_SUFFIXES, *READERS)
 
@@ -46,12 +47,16 @@ def read_other(path: Path, corpus: Corpus) -> list[Dialogue]:
     corpus.notes += [
         f"{path}: the sheet {name!r} lacks the others' header, and is not read." for name in table.unread_sheets
     ]
+    if table.names.keys() <= SEGMENT_COLUMNS and counts_milliseconds(path, table):
+        return [transcript_alone(path, named_transcript(path, corpus), path.stem)]
     return read_rows(path, table, corpus)
 
 
 def read_rows(path: Path, table: Table, corpus: Corpus) -> list[Dialogue]:
-    if is_whisper_table(path, table):
-        return [transcript_alone(path, named_transcript(path, corpus), path.stem)]
+    if counts_milliseconds(path, table):
+        corpus.notes.append(f"{path}: its times are read as milliseconds.")
+        for _, row in table.rows:
+            row |= {name: str(seconds(row[name]) / 1000) for name in ("start", "end") if row[name]}
     if table.names.keys() >= meld.COLUMNS:
         return meld.read_meld_table(path, table, path.parent, corpus)
     if not table.names.keys() & manifest.NEEDED:

@@ -10,8 +10,8 @@ from erc_pipeline.core.errors import FileError, NotATranscriptError
 from erc_pipeline.core.labels import SPELLINGS
 from erc_pipeline.core.ledger import Ledger
 from erc_pipeline.core.records import Corpus, Cue, Transcript
-from erc_pipeline.inputs.transcripts.reading import READERS, in_order, open_transcript
-from erc_pipeline.inputs.transcripts.sides import SIDE, speakers_of_sides
+from erc_pipeline.inputs.transcripts.reading import READERS, open_transcript
+from erc_pipeline.inputs.transcripts.sides import SIDE, merged, speakers_of_sides
 from erc_pipeline.inputs.transcripts.turns import PLAIN_TEXT
 
 ZOOM_VIEW = re.compile(r"(?<=_recording)(?:_[a-z]+)?_\d+x\d+$")
@@ -100,11 +100,10 @@ class Sidecars:
 
     def joined_sides(self, media: Path, corpus: Corpus) -> tuple[Path, list[Cue]] | None:
         for files in self.sides.get(plain_stem(media), {}).values():
-            with suppress(FileError):  # they need not be this recording's, and are named below
+            with suppress(FileError):  # they need not be this recording's, and are then named below
                 sides = {file: open_transcript(file) for file in files}
                 if speakers := speakers_of_sides({file: side.cues for file, side in sides.items()}):
-                    said = [(name, use(file, sides[file], corpus)) for name, file in zip(speakers, files, strict=True)]
-                    return files[0], in_order([cue._replace(speaker=name) for name, cues in said for cue in cues])
+                    return files[0], merged(speakers, (use(file, side, corpus) for file, side in sides.items()))
             for file in files:
                 pass_over(file, "not used as the transcript of any recording", corpus)
         return None

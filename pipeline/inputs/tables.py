@@ -20,6 +20,9 @@ TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
 TITLE_ROWS = 30
 # A spreadsheet would run a cell that starts like this, so we write an apostrophe before it.
 FORMULA = re.compile(r"'*[=+\-@\t\r]")
+# Whisper quotes no cell, so a quotation mark that opens one is part of the words.
+WHISPER_TSV = re.compile(r"start\tend\ttext(?:\n\d+\t\d+\t.*)++\s*")
+OPEN_QUOTE = re.compile(r'(?<=\t)(?!"(?:[^"\n]|"")*"$)".*', re.M)
 
 MERGED_CELLS = re.compile(rb'mergeCell ref="([A-Z]+)(\d+):[A-Z]+(\d+)"')
 Cells = list[tuple[int, list[str]]]  # rows, with their line numbers
@@ -140,6 +143,8 @@ def read_table(file: Path, known: Collection[str], needed: Collection[str]) -> T
     if file.suffix.lower() == ".xlsx":
         return read_workbook(file, known, needed)
     text = read_text(file, MAX_TABLE_BYTES)
+    if WHISPER_TSV.fullmatch(text):
+        text = OPEN_QUOTE.sub(lambda cell: '"{}"'.format(cell[0].replace('"', '""')), text)
     top = text[:20_000].split("\n")[:TITLE_ROWS]
 
     def fit(delimiter: str) -> tuple[int, int]:

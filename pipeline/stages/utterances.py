@@ -9,7 +9,7 @@ import numpy as np
 from erc_pipeline.core.records import Corpus, Cue, Dialogue, Recording, Word
 from erc_pipeline.extractors.speech.sentences import Span, align, padded, sentences, spoken
 from erc_pipeline.extractors.speech.turn_lookup import TurnLookup
-from erc_pipeline.inputs.transcripts.timing import stretches, with_times
+from erc_pipeline.inputs.transcripts.timing import has_times, stretches, with_times
 from erc_pipeline.stages.speech import ChannelTurns, Speech, Stream, Words, channel_speaker, to_recognise
 
 STAMP_ERROR = 0.5  # seconds; most stamps are whole ones
@@ -39,7 +39,7 @@ def make_utterances(
         turns = TurnLookup(calls.get(recording) or recording.turns or [])
         if found := by_dialogue.get(dialogue):
             cues = aligned(recording, found[0]) if recording.cues else recognised(recording, found, turns)
-            unmatched = all(part.complete for part in found) and all(cue.start is None for cue in cues)
+            unmatched = all(part.complete for part in found) and not has_times(cues)
             if unmatched and recording.may_be_notes:
                 corpus.notes.append(f"{recording.transcript}: not used, as it does not match the recording's speech.")
                 recording.transcript, cues = None, recognised(recording, found, turns)
@@ -83,7 +83,7 @@ def aligned(recording: Recording, transcription: Transcription) -> list[Cue]:
         for cue, span in zip(group, spans, strict=True):
             first, last = next(widened) if span else (None, None)
             cues.append(cue._replace(start=first if cue.start is None else cue.start, end=cue.end or last))
-    if all(cue.start is None for cue in stated):
+    if not has_times(stated):
         return cues
     estimated = with_times(cues, duration)
     return [

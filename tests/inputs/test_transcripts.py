@@ -65,6 +65,14 @@ def test_recognisers_json_and_tables_give_the_same_cues(tmp_path):
     table = write(tmp_path / "a.csv", 'start,end,speaker,text\n1000,2500,Zoë," It’s café time."\n3000,4000,Bo,NA')
     assert [(row.start, row.end, row.speaker, row.text) for row in read_inputs([table]).utterances()] == EXPECTED
     assert next(read_inputs([write(table, "start,end,text\n2000,2030,Yes.")]).utterances()).start == 2000
+    [coded] = read_inputs([write(table, "start,end,text,emotion\n2000,2500,Yes.,joy")]).utterances()
+    assert (coded.start, coded.end, coded.emotion) == (2, 2.5, "joy")
+
+
+def test_a_quotation_in_whispers_table_may_span_rows(tmp_path):
+    lines = ['"I told him', 'to go."', '"No," he said.']
+    table = "start\tend\ttext\n" + "".join(f"{n}000\t{n}900\t{line}\n" for n, line in enumerate(lines, 1))
+    assert [cue[3] for cue in read(tmp_path, "a.tsv", table)] == lines
 
 
 def test_chat_gives_what_was_said_without_its_codes(tmp_path):

@@ -19,7 +19,7 @@ SOUND = re.compile(
 NEW_SPEAKER = re.compile(r"(?:[-–—]|>>+)\s*(?=\D)|-\s+")
 NAMED = re.compile(r"\[?([^\s:?!\[\]\"][^:?!\[\]\"]{0,59}?)\]?\s?[:：](?:\s+|$|(?<=：))(.*)", re.S)
 CHEVRONS = re.compile(r"(?<=[.?!…])\s*(?=>>)|\s+(?=>>+\s*[A-Z])")
-NUMBERED_SPEAKER = re.compile(r"^[(\[](speaker[ _]?(?:\d+|(\?)))[)\]]:?\s*", re.I | re.M)  # of whisper.cpp
+NUMBERED_SPEAKER = re.compile(r"^[(\[](speaker[\s_]?(?:\d+|(\?)))[)\]]:?\s*", re.I | re.M)  # of whisper.cpp
 YEAR = re.compile(r"\b(?:19|20)\d\d\b")
 # The fields of a transcript's header.
 FIELDS = re.compile(

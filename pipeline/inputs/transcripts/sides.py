@@ -1,12 +1,13 @@
 """A transcript for each speaker, such as `x_doctor.TextGrid` and `x_patient.TextGrid`, is one conversation."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from erc_pipeline.core.records import Cue
+from erc_pipeline.inputs.transcripts.reading import in_order
 from erc_pipeline.inputs.transcripts.timing import speaking_time
 
 SIDE = re.compile(r"^(.+?)[-_. ]+((?:(?:speaker|spk|channel|ch)[-_ ]?)?[^-_. ]+)$", re.I)
@@ -35,3 +36,7 @@ def speakers_of_sides(sides: Mapping[Path, Sequence[Cue]]) -> list[str] | None:
         if any(re.fullmatch(r"(?:part|take|day|session)?\d+", name, re.I) for name in names):
             return None
     return names if take_turns(list(sides.values())) else None
+
+
+def merged(speakers: Sequence[str], sides: Iterable[Sequence[Cue]]) -> list[Cue]:
+    return in_order([cue._replace(speaker=name) for name, cues in zip(speakers, sides, strict=True) for cue in cues])

@@ -66,10 +66,10 @@ def table_segments(file: Path, table: Table) -> Transcript:
     return Transcript(scaled, "table" if scaled == cues else IN_MILLISECONDS)
 
 
-def is_whisper_table(file: Path, table: Table) -> bool:
-    """Any other table that is given as an input is a manifest, and counts seconds."""
-    has_columns = {"start", "end", "text"} <= table.names.keys() <= SEGMENT_COLUMNS
-    return has_columns and table_segments(file, table).layout == IN_MILLISECONDS
+def counts_milliseconds(file: Path, table: Table) -> bool:
+    """Whisper's tables do, and go on doing so when somebody adds a column of labels."""
+    is_timed_text = {"start", "end", "text"} <= table.names.keys() and "file" not in table.names
+    return is_timed_text and table_segments(file, table).layout == IN_MILLISECONDS
 
 
 def read_segment_table(file: Path) -> Transcript:

@@ -104,9 +104,13 @@ def shared_out(cues: Sequence[Cue], start: float, end: float) -> list[Cue]:
     return [cue._replace(start=a, end=b) for cue, a, b in zip(cues, times, times[1:], strict=False)]
 
 
+def has_times(cues: Sequence[Cue]) -> bool:
+    return any(cue[:2] != (None, None) for cue in cues)
+
+
 def with_times(cues: Sequence[Cue], limit: float | None = None) -> list[Cue]:
     """Where a transcript has some times, estimate the rest: a turn ends at the next, and the last by `limit`."""
-    if all(cue.start is None for cue in cues):
+    if not has_times(cues):
         return list(cues)
     found = []
     for start, end, group in stretches(cues):

@@ -24,8 +24,8 @@ CREDIT = re.compile(r"transcri|generated|rights reserved|©|http|www\.", re.I)
 FINISHED = re.compile(r"[.?!…。？！।؟][\"'”’)/ ]*$")
 STAMP_IN_TEXT = re.compile(rf"(?=[\[#]|\(\d+:\d\d:|\([\d:]+\)$|(?<=[.?!] )\d+:\d\d:[\d.,]+$){STAMP}(?: -(?= ))?")
 INTERJECTION = re.compile(r"//\s*([^:/]{1,40}):\s(.*?)(?://|$)|\(([^:()]{1,40}):\s([^()]*)\)")
-# Markdown, paragraph numbers, the mark of an overlap, and padding.
-DECORATION = re.compile(r"\*\*|^#+ |^\d+\.?(?:\t|  +)(?=.{,60}[\t:])|^//|(?<=\s{8})\s+")
+# Markdown, a console's colours, paragraph numbers, the mark of an overlap, and padding.
+DECORATION = re.compile(r"\*\*|^#+ |\x1b\[[\d;]*m|^\d+\.?(?:\t|  +)(?=.{,60}[\t:])|^//|(?<=\s{8})\s+")
 PLAIN_TEXT = "text with no names or times"
 HOUR = 3600
 
