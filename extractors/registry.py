@@ -1,7 +1,7 @@
 """Extractors by the names that presets use: ours, installed plug-ins, and classes of the running program."""
 
 from erc_pipeline.core.errors import ErcError
-from erc_pipeline.core.subclasses import defined_subclass
+from erc_pipeline.core.subclasses import defined_subclass, name_of
 from erc_pipeline.extractors.audio.extractors import OpenSmile, TransformerAudio, Voice, WhisperLayers
 from erc_pipeline.extractors.base import AudioExtractor, Extractor, TextExtractor, VisualExtractor, plug_ins
 from erc_pipeline.extractors.table import Given, Table
@@ -62,4 +62,4 @@ def identify(extractor: Extractor) -> tuple[str, str]:
         )
     names = [name for name, built_in in BUILT_IN[modality].items() if built_in is kind]
     names += [name for name, point in plug_ins().items() if point.value == f"{kind.__module__}:{kind.__name__}"]
-    return modality, names[0] if names else kind.__name__
+    return modality, names[0] if names else name_of(kind)

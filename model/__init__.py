@@ -2,10 +2,12 @@
 
 from typing import TYPE_CHECKING
 
+from erc_pipeline.model.settings import ModelSettings
+
 if TYPE_CHECKING:
     from erc_pipeline.model.mtg_erc import MtgErc
 
-__all__ = ["MtgErc"]
+__all__ = ["ModelSettings", "MtgErc"]
 
 
 def __getattr__(name: str) -> object:

@@ -24,7 +24,7 @@ def refit_affect(network: MtgErc, conversations: Sequence[Conversation]) -> None
     if not network.affect or not conversations:
         return
     rated = np.concatenate([item.rated(network.settings.affect) for item in conversations])
-    errors = rated - np.concatenate(logits(in_torch(network), conversations))[:, network.output.out_features :]
+    errors = rated - np.concatenate(logits(in_torch(network), conversations))[:, network.classes :]
     vectors = np.concatenate([np.hstack([item.features[name] for name in network.dims]) for item in conversations])
     weights = network.state_dict()
     for name, error in zip(network.settings.affect, errors.T, strict=True):

@@ -6,10 +6,11 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from erc_pipeline.core.records import DIMENSIONS, MODALITIES
+from erc_pipeline.core.records import DIMENSIONS, MODALITIES, Dialogue
 from erc_pipeline.core.windows import UNLABELLED, Window, speaker_slots, windows
 from erc_pipeline.model.settings import ModelSettings
 
+LONGEST_WINDOW = 128
 SPEAKER_SLOTS = 9
 OVERFLOW_SLOT, UNKNOWN_SLOT = SPEAKER_SLOTS, SPEAKER_SLOTS + 1
 
@@ -70,6 +71,10 @@ def padded(arrays: Sequence[np.ndarray], fill: float = 0) -> np.ndarray:
     for row, array in zip(batch, arrays, strict=True):
         row[: len(array)] = array
     return batch
+
+
+def longest_window(train: Sequence[Dialogue]) -> int:
+    return min(LONGEST_WINDOW, max(len(dialogue.utterances) for dialogue in train))
 
 
 def model_windows(length: int, size: int, settings: ModelSettings) -> list[Window]:

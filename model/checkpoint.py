@@ -10,6 +10,7 @@ import numpy as np
 from pydantic import BaseModel, ValidationError
 from safetensors.numpy import load_file, save
 
+from erc_pipeline.core import PACKAGE_FOLDER
 from erc_pipeline.core.atomic import write_atomically
 from erc_pipeline.core.errors import FileError
 from erc_pipeline.core.hashing import file_digest
@@ -21,6 +22,7 @@ FORMAT = 2
 CARD, WEIGHTS, ADAPTER = "checkpoint.json", "weights.safetensors", "adapter.safetensors"
 DETECTOR = "detector.onnx"  # a copy of the preset's `detector_weights`
 WORK_FOLDER = ".unfinished"  # what a killed run resumes from
+MODELS = PACKAGE_FOLDER / "checkpoints"  # the shipped ones
 Arrays = dict[str, np.ndarray]
 
 
@@ -38,6 +40,10 @@ class Card(BaseModel):
     offsets: list[float]
     training: Json = {}
     digests: dict[str, str] = {}
+
+
+def shipped_or_folder(name: str | Path) -> Path:
+    return MODELS / name if isinstance(name, str) and name.isidentifier() and (MODELS / name).is_dir() else Path(name)
 
 
 def from_format_1(stored: Arrays) -> Arrays:

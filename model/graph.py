@@ -41,6 +41,9 @@ class GraphFusion(nn.Module):
         self.settings = settings
         relations = PREVIOUS_TURN + 3 * settings.previous_turn_relation
         self.relational = RGCNConv(settings.hidden, settings.hidden, relations)
+        self.further = nn.ModuleList(
+            RGCNConv(settings.hidden, settings.hidden, relations) for _ in range(settings.graph_layers - 1)
+        )
         self.attention = TransformerConv(settings.hidden, settings.hidden, settings.graph_heads)
 
     def forward(self, x: Tensor, present: Tensor, modalities: Sequence[str]) -> Tensor:
@@ -52,5 +55,7 @@ class GraphFusion(nn.Module):
             relational_index = torch.cat([edge_index, edge_index[:, previous]], 1)
             edge_type = torch.cat([edge_type, edge_type[previous] - PAST + PREVIOUS_TURN])
         g = self.relational(x.flatten(0, 2), relational_index, edge_type)  # Eq. 12
+        for layer in self.further:
+            g = g + layer(g.relu(), relational_index, edge_type)
         o: Tensor = self.attention(g, edge_index)  # Eq. 13-14
         return o.view(*present.shape, -1)  # Eq. 15

@@ -1,16 +1,25 @@
 """MTG-ERC, whole. A masked modality takes no part in attention, in the graph or in the gates."""
 
 from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch_geometric.data import Data
 
+from erc_pipeline.core.errors import ErcError, FileError
+from erc_pipeline.core.networks.conversion import in_torch
 from erc_pipeline.core.records import MODALITIES
+from erc_pipeline.core.subclasses import defined_subclass, name_of
 from erc_pipeline.model.batch import UNKNOWN_SLOT
+from erc_pipeline.model.checkpoint import Card, Checkpoint, shipped_or_folder
 from erc_pipeline.model.graph import GraphFusion
+from erc_pipeline.model.prediction import Prediction, predict
+from erc_pipeline.model.pyg import conversations_of, dense_inputs
 from erc_pipeline.model.settings import ModelSettings
-from erc_pipeline.model.transformers import TransformerFusion, TransformerLayer, with_positions
+from erc_pipeline.model.transformers import Transformer, TransformerFusion, with_positions
 
 
 class SoftmaxGate(nn.Module):
@@ -34,7 +43,7 @@ class Fusion(nn.Module):
         dim, graph_dim = settings.hidden, settings.hidden * settings.graph_heads
         self.settings = settings
         self.projections = nn.ModuleDict({name: nn.Linear(size, dim) for name, size in dims.items()})
-        self.text_encoder = TransformerLayer(dim, settings.dropout) if "text" in dims else None
+        self.text_encoder = Transformer(settings) if "text" in dims else None
         self.speakers = nn.Embedding(UNKNOWN_SLOT + 1, dim)
         nn.init.normal_(self.speakers.weight, std=0.02)
         self.transformers, self.transformer_gate = TransformerFusion(list(dims), settings), SoftmaxGate(dim)
@@ -63,10 +72,16 @@ class Fusion(nn.Module):
 
 
 class MtgErc(nn.Module):
-    """Eq. 22 before its softmax. Shortcuts, which the paper lacks, add linear logits from each modality's vector."""
+    """Eq. 22 before its softmax. Shortcuts, which the paper lacks, add linear logits from each modality's vector.
 
-    def __init__(self, dims: Mapping[str, int], classes: int, settings: ModelSettings) -> None:
+    `dims` gives the size of each modality's vectors. Call it on a PyG batch from `Pipeline.dataset`, or on the padded
+    tensors that `forward` takes.
+    """
+
+    def __init__(self, dims: Mapping[str, int], classes: int, settings: ModelSettings | None = None) -> None:
         super().__init__()
+        settings, self.classes = settings or ModelSettings(), classes
+        self.card = Card.model_construct(offsets=[0.0] * classes)  # no calibration; `load` gives a checkpoint's
         self.fusion = Fusion(dims, settings) if settings.fusion else None
         self.output = nn.Linear(settings.hidden, classes)
         direct = dims if settings.shortcuts or not settings.fusion else {}
@@ -77,6 +92,25 @@ class MtgErc(nn.Module):
         )
         for weight in (*self.shortcuts.parameters(), *self.affect.parameters()):
             nn.init.zeros_(weight)
+
+    @staticmethod
+    def load(model: str | Path) -> "MtgErc":
+        """The network of "default", or of a folder that `train` wrote, in evaluation mode."""
+        return stored_network(Checkpoint.load(shipped_or_folder(model)))
+
+    def __call__(self, *tensors: Any, **named: Any) -> Tensor:
+        """On a PyG batch or graph, return the logits: (utterances, classes)."""
+        if not tensors or not isinstance(tensors[0], Data):
+            output: Tensor = super().__call__(*tensors, **named)
+            return output
+        inputs, is_real = dense_inputs(tensors[0], self.dims)
+        return self(**inputs)[is_real][:, : self.classes]
+
+    def predict(self, data: Data) -> Prediction:
+        """What `label` answers for each utterance of a PyG batch: after the trust rule and the calibration."""
+        was_training, found = self.training, predict(in_torch(self), self.card, conversations_of(data))
+        self.train(was_training)
+        return Prediction(*map(np.concatenate, zip(*found, strict=True)))
 
     def forward(
         self,
@@ -96,7 +130,7 @@ class MtgErc(nn.Module):
         if self.fusion and features:
             hidden = self.fusion(features, masks, speakers)
         else:
-            hidden = self.output.bias.new_zeros(*speakers.shape, self.settings.hidden)
+            hidden = next(self.parameters()).new_zeros(*speakers.shape, self.settings.hidden)
         logits = self.output(hidden)  # Eq. 22
         logits = sum((self.shortcuts[name](x) for name, x in features.items() if name in self.shortcuts), logits)
         vectors = [features.get(name, hidden.new_zeros(*speakers.shape, size)) for name, size in self.dims.items()]
@@ -104,11 +138,37 @@ class MtgErc(nn.Module):
         return torch.cat([logits, *ratings], -1)
 
 
+def network_class(settings: ModelSettings) -> type[MtgErc]:
+    if not (kind := defined_subclass(MtgErc, settings.network) if settings.network else MtgErc):
+        raise ErcError(f"This model's network is {settings.network}, a subclass of MtgErc. Define it first, in Python.")
+    return kind
+
+
+def with_network(settings: ModelSettings, kind: type[MtgErc]) -> ModelSettings:
+    if not (isinstance(kind, type) and issubclass(kind, MtgErc)):
+        raise ErcError("`network` takes a subclass of MtgErc: the class itself, and not an object of it.")
+    return settings.model_copy(update={"network": None if kind is MtgErc else name_of(kind)})
+
+
+def stored_network(checkpoint: Checkpoint) -> MtgErc:
+    card = checkpoint.card
+    with torch.random.fork_rng([]):  # the caller's seed is not disturbed
+        network = network_class(card.settings)(card.dims, len(card.labels), card.settings)
+    try:
+        network.load_state_dict({name: torch.tensor(x) for name, x in checkpoint.group("network").items()})
+    except RuntimeError as error:
+        mismatch = str(error).splitlines()[1].strip()
+        reason = f"its weights do not fit {type(network).__name__} as it is now defined. {mismatch}"
+        raise FileError(checkpoint.folder, reason) from error
+    network.card = card
+    return network.eval()
+
+
 def new_network(
     dims: Mapping[str, int], classes: int, settings: ModelSettings, seed: int, start: Mapping[str, np.ndarray] = {}
 ) -> MtgErc:
     """With random weights, but for those that `start` has."""
     torch.manual_seed(seed)
-    network = MtgErc(dims, classes, settings)
+    network = network_class(settings)(dims, classes, settings)
     network.load_state_dict({name: torch.tensor(value) for name, value in start.items()}, strict=False)
     return network

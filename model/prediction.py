@@ -1,22 +1,17 @@
 """Probabilities and ratings from a trained network. This module needs no torch."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from erc_pipeline.core.hashing import digest
-from erc_pipeline.core.networks.conversion import Blueprint, Network
+from erc_pipeline.core.networks.conversion import Network
 from erc_pipeline.core.records import MODALITIES, Vectors
 from erc_pipeline.core.windows import batches
 from erc_pipeline.model.batch import Conversation, collate
-from erc_pipeline.model.checkpoint import Card, Checkpoint
+from erc_pipeline.model.checkpoint import Card
 from erc_pipeline.model.metrics import softmax
 
-if TYPE_CHECKING:
-    from erc_pipeline.model.mtg_erc import MtgErc
-
-VERSION = 1  # raise when a change to the network's code alters its results
 UTTERANCES_IN_BATCH = 256
 MOST_ADDED = 0.3  # of a modality's own logits: too little to overturn clear words
 
@@ -24,22 +19,6 @@ MOST_ADDED = 0.3  # of a modality's own logits: too little to overturn clear wor
 class Prediction(NamedTuple):
     probabilities: Vectors  # (utterances, classes)
     affect: Vectors  # (utterances, the model's dimensions), from -1 to 1
-
-
-def blueprint(checkpoint: Checkpoint) -> Blueprint:
-    card = checkpoint.card
-
-    def build() -> "MtgErc":
-        from erc_pipeline.model.mtg_erc import new_network
-
-        return new_network(card.dims, len(card.labels), card.settings, 0, checkpoint.group("network"))
-
-    def example(size: int) -> dict[str, np.ndarray]:
-        rng, shape = np.random.default_rng(0), (size, 2 * size)
-        features = {name: rng.standard_normal((*shape, dim), np.float32) for name, dim in card.dims.items()}
-        return {"present": rng.random((*shape, 3)) < 0.8, "speakers": rng.integers(3, size=shape)} | features
-
-    return Blueprint("MTG-ERC", digest(VERSION, card.digests, card.settings.model_dump()), build, example)
 
 
 def logits(network: Network, conversations: Sequence[Conversation]) -> list[Vectors]:

@@ -1,9 +1,9 @@
 """The model's and the trainer's settings. The defaults are the paper's."""
 
 from operator import not_
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from erc_pipeline.core.settings import Settings
 
@@ -25,8 +25,19 @@ class ModelSettings(Settings):
     # Not in the paper.
     previous_turn_relation: bool = False
     shortcuts: bool = False
-    # What it rates beside the label; `train` sets it from the corpus. Left empty, it is no part of a cache key.
+    # Left at their defaults, these are no part of a cache key.
+    transformer_heads: PositiveInt = Field(default=2, exclude_if=lambda heads: heads == 2)
+    transformer_layers: PositiveInt = Field(default=1, exclude_if=lambda layers: layers == 1)
+    graph_layers: PositiveInt = Field(default=1, exclude_if=lambda layers: layers == 1)
+    network: str | None = Field(default=None, exclude_if=not_)  # the name of a user's subclass of MtgErc
+    # What it rates beside the label; `train` sets it from the corpus.
     affect: tuple[Literal["valence", "arousal"], ...] = Field(default=(), exclude_if=not_)
+
+    @model_validator(mode="after")
+    def _heads_divide_hidden(self) -> Self:
+        if self.hidden % self.transformer_heads:
+            raise ValueError(f"hidden ({self.hidden}) must be a multiple of transformer_heads")
+        return self
 
 
 class TrainingSettings(Settings):
@@ -43,3 +54,4 @@ class TrainingSettings(Settings):
     text_noise: NonNegativeFloat = 0.0  # standard deviation; an adapter is too sure of the text that it was fitted to
     flattened: float = Field(default=0.0, ge=0, le=1)  # the share of dialogues added again, as a recogniser writes them
     calibrate: bool = False
+    class_weights: Literal["balanced"] | dict[str, PositiveFloat] | None = Field(default=None, exclude_if=not_)

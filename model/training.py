@@ -22,13 +22,14 @@ from erc_pipeline.model.settings import TrainingSettings
 
 @dataclass(frozen=True)
 class Epoch:
-    weighted_f1: float
+    weighted_f1: float  # on the dev split, as is the log loss
     log_loss: float
+    train_loss: float | None = None  # the mean for an utterance, with dropout and any class weights
 
 
 def labelled_logits(network: MtgErc, conversations: Sequence[Conversation]) -> tuple[np.ndarray, np.ndarray]:
     labels = np.concatenate([conversation.labels for conversation in conversations])
-    found = np.concatenate(logits(in_torch(network), conversations))[:, : network.output.out_features]
+    found = np.concatenate(logits(in_torch(network), conversations))[:, : network.classes]
     return found[labels != UNLABELLED], labels[labels != UNLABELLED]
 
 
@@ -51,17 +52,20 @@ def batches_of(conversations: Sequence[Conversation], size: int, rng: random.Ran
     return rng.sample(batches, len(batches))
 
 
-def summed_loss(network: MtgErc, conversations: Sequence[Conversation], text_noise: float) -> torch.Tensor:
+def summed_loss(
+    network: MtgErc, conversations: Sequence[Conversation], text_noise: float, class_weights: np.ndarray | None
+) -> torch.Tensor:
     """Log loss, and the squared error of any ratings. A modality that the whole batch lacks costs nothing."""
-    device, used = network.output.weight.device, {name for item in conversations for name in item.modalities}
+    device, used = next(network.parameters()).device, {name for item in conversations for name in item.modalities}
     inputs = {name: torch.tensor(array, device=device) for name, array in collate(conversations, used).items()}
     if text_noise and "text" in inputs:
         inputs["text"] += text_noise * torch.randn_like(inputs["text"])
     truth = torch.tensor(padded([item.labels for item in conversations], UNLABELLED), device=device)
     rated = torch.tensor(padded([item.rated(network.settings.affect) for item in conversations], np.nan), device=device)
-    scores, ratings = network(**inputs).tensor_split([network.output.out_features], -1)
+    scores, ratings = network(**inputs).tensor_split([network.classes], -1)
     squared_error: torch.Tensor = (ratings - rated)[~rated.isnan()].square().sum()
-    return functional.cross_entropy(scores.mT, truth, ignore_index=UNLABELLED, reduction="sum") + squared_error
+    weights = None if class_weights is None else scores.new_tensor(class_weights)
+    return functional.cross_entropy(scores.mT, truth, weights, ignore_index=UNLABELLED, reduction="sum") + squared_error
 
 
 def fit(
@@ -72,14 +76,16 @@ def fit(
     seed: int,
     state_file: Path | None = None,
     report: Callable[[list[Epoch]], None] = lambda history: None,
+    class_weights: np.ndarray | None = None,
 ) -> list[Epoch]:
     """Leave the network with the weights of its best epoch. `train` gives each epoch's conversations."""
-    device = str(network.output.weight.device)
-    weights: dict[str, torch.Tensor] = dict(network.named_parameters())
+    device = str(next(network.parameters()).device)
+    # A subclass may have buffers too, such as a batch normalisation's.
+    weights = {name: x for name, x in (*network.named_parameters(), *network.named_buffers()) if x.is_floating_point()}
     average, best = snapshot(weights), snapshot(weights)
     groups = {"weights": weights, "average": average, "best": best}
     optimizer = torch.optim.AdamW(
-        weights.values(), settings.learning_rate, weight_decay=settings.weight_decay, fused=True
+        network.parameters(), settings.learning_rate, weight_decay=settings.weight_decay, fused=True
     )
     saved = load_state(state_file, groups, optimizer) if state_file else {}
     history, step = [Epoch(**epoch) for epoch in saved.get("history", [])], saved.get("step", 0)
@@ -94,12 +100,14 @@ def fit(
         # Every utterance weighs the same, whatever the size of its batch.
         per_batch = sum(item.supervised.sum() for batch in batches for item in batch) / len(batches)
         network.train()
+        losses = []
         for members in batches:
             masked = [with_dropped_modality(member, settings.modality_dropout, rng) for member in members]
-            loss = summed_loss(network, masked, settings.text_noise)
+            loss = summed_loss(network, masked, settings.text_noise, class_weights) / per_batch
             optimizer.zero_grad()
-            (loss / per_batch).backward()
-            nn.utils.clip_grad_norm_(weights.values(), 5.0, foreach=device == "cpu" or None)
+            loss.backward()
+            losses.append(loss.detach())
+            nn.utils.clip_grad_norm_(network.parameters(), 5.0, foreach=device == "cpu" or None)
             optimizer.step()
             update_average(average, weights, step, settings.averaging)
             step += 1
@@ -108,7 +116,7 @@ def fit(
         assign(weights, average)
         found, truth = labelled_logits(network, dev)
         score = weighted_f1(confusion_matrix(truth, found.argmax(1), found.shape[1]))
-        history.append(Epoch(float(score), log_loss(softmax(found), truth)))
+        history.append(Epoch(float(score), log_loss(softmax(found), truth), float(torch.stack(losses).mean())))
         if best_epoch(history) == len(history) - 1:
             assign(best, average)
         assign(weights, current)

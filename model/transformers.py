@@ -8,8 +8,6 @@ from torch import Tensor, nn
 
 from erc_pipeline.model.settings import ModelSettings
 
-HEADS = 2
-
 
 def with_positions(x: Tensor) -> Tensor:
     """Add sinusoidal position encodings."""
@@ -21,9 +19,9 @@ def with_positions(x: Tensor) -> Tensor:
 class TransformerLayer(nn.Module):
     """Eq. 5-6: queries come from the target, and keys and values from the source's unmasked utterances."""
 
-    def __init__(self, dim: int, dropout: float) -> None:
+    def __init__(self, dim: int, dropout: float, heads: int = 2) -> None:
         super().__init__()
-        self.attention = nn.MultiheadAttention(dim, HEADS, batch_first=True)
+        self.attention = nn.MultiheadAttention(dim, heads, batch_first=True)
         self.attention_norm, self.forward_norm = nn.LayerNorm(dim), nn.LayerNorm(dim)
         self.feed_forward = nn.Sequential(nn.Linear(dim, dim), nn.ReLU(), nn.Linear(dim, dim))
         self.dropout = nn.Dropout(dropout)
@@ -34,6 +32,21 @@ class TransformerLayer(nn.Module):
         x = self.attention_norm(target + self.dropout(attended * has_source[..., None]))
         output: Tensor = self.forward_norm(x + self.dropout(self.feed_forward(x)))
         return output
+
+
+class Transformer(TransformerLayer):
+    """The paper's one layer, and any further ones. Across modalities, each layer attends to the same source."""
+
+    def __init__(self, settings: ModelSettings) -> None:
+        sizes = settings.hidden, settings.dropout, settings.transformer_heads
+        super().__init__(*sizes)
+        self.further = nn.ModuleList(TransformerLayer(*sizes) for _ in range(settings.transformer_layers - 1))
+
+    def forward(self, target: Tensor, source: Tensor, source_present: Tensor) -> Tensor:
+        x = super().forward(target, source, source_present)
+        for layer in self.further:
+            x = layer(x, x if source is target else source, source_present)
+        return x
 
 
 class TransformerFusion(nn.Module):
@@ -47,7 +60,7 @@ class TransformerFusion(nn.Module):
             for target, source in product(modalities, repeat=2)
             if (settings.intra_transformers if source == target else settings.inter_transformers)
         }
-        self.layers = nn.ModuleDict({pair: TransformerLayer(dim, settings.dropout) for pair in self.pairs})
+        self.layers = nn.ModuleDict({pair: Transformer(settings) for pair in self.pairs})
         self.gates = nn.ModuleDict({pair: nn.Linear(dim, dim, bias=False) for pair in self.pairs})
         # Eq. 9's matrix is kept as one block for each source, so that an absent source drops out.
         self.joins = nn.ModuleDict(

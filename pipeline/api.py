@@ -1,11 +1,11 @@
 """`Pipeline`: every command as a Python call."""
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Self, Unpack
+from typing import TYPE_CHECKING, Self, Unpack
 
 from erc_pipeline.config.models import Model, load_model
 from erc_pipeline.config.options import CallOptions, Options, listed
@@ -16,6 +16,7 @@ from erc_pipeline.core.results import (
     CheckResult,
     ExportResult,
     ExtractResult,
+    Json,
     TrainResult,
 )
 from erc_pipeline.dag.cache import Cache, MemoryCache
@@ -31,6 +32,10 @@ from erc_pipeline.workflows.extract import extract
 from erc_pipeline.workflows.label import LabelResult, label
 from erc_pipeline.workflows.live import Live
 from erc_pipeline.workflows.task import Task
+
+if TYPE_CHECKING:
+    from erc_pipeline.model.mtg_erc import MtgErc
+    from erc_pipeline.model.pyg import DialogueDataset
 
 
 class Pipeline:
@@ -122,6 +127,13 @@ class Pipeline:
                 task, self._model(task.options) if task.options.model else None, Path(output), format, layout, force
             )
 
+    def dataset(self, *inputs: Input, **options: Unpack[CallOptions]) -> "DialogueDataset":
+        """The vectors as a PyG dataset: the preset's, or those that `model` reads."""
+        from erc_pipeline.workflows.graphs import pyg_dataset
+
+        with self._task(inputs, options) as task:
+            return pyg_dataset(task, self._model(task.options) if task.options.model else None)
+
     def train(
         self,
         *inputs: Input,
@@ -130,11 +142,14 @@ class Pipeline:
         seed: int = 0,
         epochs: int | None = None,
         folds: int | None = None,
+        network: "type[MtgErc] | None" = None,
+        on_epoch: Callable[[Json], object] | None = None,
         force: bool = False,
         **options: Unpack[CallOptions],
     ) -> TrainResult:
         """Train on the rows that have an `emotion`, and write the model to the folder `output`.
 
+        `network` is a subclass of MtgErc to train in its place. `on_epoch` is given each epoch's scores.
         After it, `label` and `evaluate` use the new model unless they are given another.
         """
         with self._task(inputs, options) as task:
@@ -142,7 +157,7 @@ class Pipeline:
             start = load_model(init, task.options.preset, task.options.extractors) if init else None
             from erc_pipeline.workflows.train import train
 
-            result = train(task, Path(output), start, seed, epochs, folds)
+            result = train(task, Path(output), start, seed, epochs, folds, network, on_epoch)
         self._trained = result.folder.absolute()
         return result
 
@@ -164,13 +179,14 @@ class Pipeline:
         epochs: int | None = None,
         variants: str | Sequence[str] | None = None,
         split: str | None = None,
+        network: "type[MtgErc] | None" = None,
         **options: Unpack[CallOptions],
     ) -> AblationResult:
         """Train the model with each modality and each part left out, and compare."""
         with self._task(inputs, options) as task:
             from erc_pipeline.workflows.ablate import ablate
 
-            return ablate(task, seeds, epochs, variants and listed(variants), split)
+            return ablate(task, seeds, epochs, variants and listed(variants), split, network)
 
     def check(self, *inputs: Input, **options: Unpack[CallOptions]) -> CheckResult:
         """Say what was found, what is wrong with it, and what a run would compute."""

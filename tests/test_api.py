@@ -2,7 +2,6 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
-import torch
 from conftest import assert_same_labels, write
 
 
@@ -13,9 +12,3 @@ def test_threads_that_share_a_pipeline_get_the_results_of_one(pipeline, fresh, t
         together = list(threads.map(fresh.label, files))
     for file, result in zip(files, together, strict=True):
         assert_same_labels(result, pipeline.label(file))
-
-
-def test_the_network_is_public():
-    from erc_pipeline.model import MtgErc
-
-    assert issubclass(MtgErc, torch.nn.Module)

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from erc_pipeline.config.presets import MODELS, Preset, load_preset, parse_preset
+from erc_pipeline.config.presets import Preset, load_preset, parse_preset
 from erc_pipeline.core.errors import ErcError
+from erc_pipeline.core.results import Json
 from erc_pipeline.extractors.base import Extractor, VisualExtractor
 from erc_pipeline.extractors.hub import model_folder
 from erc_pipeline.extractors.table import Table
-from erc_pipeline.model.checkpoint import ADAPTER, CARD, DETECTOR, WEIGHTS, Checkpoint
+from erc_pipeline.model.checkpoint import ADAPTER, CARD, DETECTOR, WEIGHTS, Checkpoint, shipped_or_folder
 
 FREE_TO_DIFFER = ("reduce_to", "files", "detector_weights")
 HUB_NAME = re.compile(r"(?P<repository>(?P<user>\w[\w.-]*)/\w[\w.-]*)(@(?P<revision>[\w./-]+))?", re.ASCII)
@@ -33,10 +34,8 @@ def differences(trained: Preset, other: Preset, modality: str) -> list[str]:
 
 
 def find_model(name: str | Path) -> Path:
-    if isinstance(name, str) and name.isidentifier() and (MODELS / name).is_dir():
-        return MODELS / name
-    if Path(name).is_dir():
-        return Path(name)
+    if (folder := shipped_or_folder(name)).is_dir():
+        return folder
     # Under a folder that exists, it is a mistyped path, and the hub need not hear of it.
     if isinstance(name, str) and (hub := HUB_NAME.fullmatch(name)) and not Path(hub["user"]).is_dir():
         try:
@@ -47,7 +46,7 @@ def find_model(name: str | Path) -> Path:
 
 
 def load_model(
-    name: str | Path | None, preset_name: str | Path | None = None, extractors: Sequence[Extractor] = ()
+    name: str | Path | None, preset_name: str | Path | Json | None = None, extractors: Sequence[Extractor] = ()
 ) -> Model:
     """A preset or extractors beside it must agree with it. A preset may name other tables, or another face detector."""
     name = "default" if name is None else name
@@ -70,7 +69,11 @@ def load_model(
         stored = visual.detector_weights if visual.detector_weights and visual.detector_weights.exists() else None
         preset = preset.using("visual", visual.model_copy(update={"detector_weights": named or stored}))
     if other:
-        where = "among the given extractors" if extractors else f"in {preset_name}"
+        where = (
+            "among the given extractors"
+            if extractors
+            else f"in {'the preset' if isinstance(preset_name, dict) else preset_name}"
+        )
         problems += [f"{where}, {how}" for key in preset.extractors for how in differences(preset, other, key)]
         for modality, extractor in other.extractors.items():
             if isinstance(extractor, Table) and modality in preset.extractors:

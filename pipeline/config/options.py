@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, TypedDict
+from typing import TYPE_CHECKING, Any, TypedDict
 
 from erc_pipeline.core.errors import ErcError
 from erc_pipeline.core.records import MODALITIES
@@ -17,7 +17,7 @@ class CallOptions(TypedDict, total=False):
     """Those that can also be given to a single call."""
 
     model: str | Path | None
-    preset: str | Path | None
+    preset: str | Path | dict[str, Any] | None
     extractors: Sequence["Extractor"]
     modalities: str | Sequence[str] | None
     transcript: str | Path | None
@@ -36,7 +36,7 @@ def listed(names: str | Sequence[str]) -> list[str]:
 @dataclass(frozen=True)
 class Options:
     model: str | Path | None = None
-    preset: str | Path | None = None
+    preset: str | Path | dict[str, Any] | None = None
     extractors: Sequence["Extractor"] = ()  # objects that replace the preset's, from Python
     modalities: str | Sequence[str] | None = None
     transcript: str | Path | None = None

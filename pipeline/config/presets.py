@@ -8,6 +8,7 @@ from pathlib import Path
 from pydantic import Field, PositiveInt, ValidationError
 from pydantic_core import ErrorDetails
 
+from erc_pipeline.core import PACKAGE_FOLDER
 from erc_pipeline.core.errors import ErcError, FileError
 from erc_pipeline.core.records import MODALITIES
 from erc_pipeline.core.results import Json
@@ -16,10 +17,10 @@ from erc_pipeline.core.text_files import read_text
 from erc_pipeline.extractors.base import Extractor
 from erc_pipeline.extractors.registry import extractor_class, identify, package_of
 from erc_pipeline.extractors.text.settings import AdapterSettings
-from erc_pipeline.model.checkpoint import ADAPTER
+from erc_pipeline.model.checkpoint import ADAPTER, MODELS
 from erc_pipeline.model.settings import ModelSettings, TrainingSettings
 
-PRESETS, MODELS = Path(__file__).parents[1] / "presets", Path(__file__).parents[1] / "checkpoints"
+PRESETS = PACKAGE_FOLDER / "presets"
 PACKAGE = "plug_in_package"  # recorded in a model, to tell its next user what to install
 
 
@@ -111,7 +112,7 @@ def problem(section: tuple[str, ...], fault: ErrorDetails) -> str:
     if fault["type"] == "unknown_key":
         place += (fault["ctx"]["key"],)
         message = message.replace("from ", f"from {', '.join(Choice.model_fields)}, ") if section else message
-    return f"{'.'.join(map(str, place))}: {message}"
+    return f"{'.'.join(map(str, place))}: {message.removeprefix('value error, ')}"
 
 
 def parse_preset(data: Json, file: Path) -> Preset:
@@ -143,6 +144,10 @@ def preset_data(file: Path) -> Json:
         data = tomllib.loads(read_text(file))
     except tomllib.TOMLDecodeError as error:
         raise FileError(file, f"not valid TOML: {error}") from error
+    return with_base(data, file)
+
+
+def with_base(data: Json, file: Path) -> Json:
     if "based_on" not in data:
         return data
     if data["based_on"] not in preset_names():
@@ -161,7 +166,10 @@ def preset_data(file: Path) -> Json:
     return merged
 
 
-def load_preset(name: str | Path) -> Preset:
+def load_preset(name: str | Path | Json) -> Preset:
+    """By name, from a TOML file, or from a dict of what that would hold."""
+    if isinstance(name, dict):
+        return parse_preset(with_base(name, Path("preset")), Path("preset"))
     file = PRESETS / f"{name}.toml" if str(name) in preset_names() else Path(name)
     if not file.is_file():
         raise ErcError(f"There is no preset {name}. Give a TOML file, or one of {', '.join(preset_names())}.")

@@ -7,6 +7,7 @@ from typing import TypeVar
 from erc_pipeline.core.hashing import digest
 
 Base = TypeVar("Base")
+NAMED: dict[str, type] = {}
 
 
 def is_ours(kind: type) -> bool:
@@ -19,14 +20,20 @@ def subclasses(base: type[Base]) -> Iterator[type[Base]]:
         yield from subclasses(child)
 
 
+def name_of(kind: type) -> str:
+    """The name that leads back to this very class, and not to an earlier or later one that shares it."""
+    NAMED[kind.__name__] = kind
+    return kind.__name__
+
+
 def defined_subclass(base: type[Base], name: str) -> type[Base] | None:
-    """Among those that the running program has defined. In a notebook, the newest of that name."""
+    """Among those that the running program has defined: the one that it last passed to us, or else the newest."""
     found = [kind for kind in subclasses(base) if kind.__name__ == name and not is_ours(kind)]
-    return found[-1] if found else None
+    return next((kind for kind in found if kind is NAMED.get(name)), found[-1] if found else None)
 
 
 def code_digest(kind: type) -> str:
-    """Changes when one of the class's own methods is edited. A notebook's classes have no source file to read."""
+    """Changes with an edit to the class's own methods or constants. A notebook's classes have no source file."""
 
     def parts(value: object) -> object:
         if isinstance(value, CodeType):
@@ -34,4 +41,6 @@ def code_digest(kind: type) -> str:
         return sorted(map(repr, value)) if isinstance(value, frozenset) else repr(value)
 
     methods = {name: x.__func__ if isinstance(x, staticmethod | classmethod) else x for name, x in vars(kind).items()}
-    return digest({name: parts(x.__code__) for name, x in methods.items() if isinstance(x, FunctionType)})
+    code = {name: parts(x.__code__) for name, x in methods.items() if isinstance(x, FunctionType)}
+    constants = {name: x for name, x in vars(kind).items() if isinstance(x, int | float | str) and name[0] != "_"}
+    return digest(code, constants)

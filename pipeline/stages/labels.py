@@ -14,9 +14,10 @@ from erc_pipeline.core.windows import speaker_slots
 from erc_pipeline.dag.cache import Entry
 from erc_pipeline.dag.stage import Stage, Unit
 from erc_pipeline.model.batch import model_windows
+from erc_pipeline.model.blueprint import blueprint, own_code
 from erc_pipeline.model.checkpoint import Checkpoint
 from erc_pipeline.model.conversations import conversation_of
-from erc_pipeline.model.prediction import blueprint, predict
+from erc_pipeline.model.prediction import predict
 from erc_pipeline.stages.text import Rows
 
 FEW_UTTERANCES = 1000  # for more, PyG's own layers repay the seconds that importing it takes
@@ -38,7 +39,9 @@ class LabelsStage(Stage[Corpus, Rows, Answers]):
     checkpoint: Checkpoint
 
     def settings(self) -> object:
-        return self.checkpoint.card.model_dump(mode="json", exclude={"training", "preset"})
+        card = self.checkpoint.card
+        settings = card.model_dump(mode="json", exclude={"training", "preset"})
+        return [settings, own_code(card.settings)] if card.settings.network else settings
 
     def units(self, corpus: Corpus) -> Iterator[Unit[Rows]]:
         card = self.checkpoint.card

@@ -14,10 +14,11 @@ from erc_pipeline.core import __version__
 from erc_pipeline.core.errors import ErcError
 from erc_pipeline.core.hashing import digest
 from erc_pipeline.core.results import AblationResult, Json
-from erc_pipeline.dag.cache import Entry
+from erc_pipeline.dag.cache import Entry, MemoryCache
+from erc_pipeline.model.mtg_erc import MtgErc
 from erc_pipeline.workflows.task import Task
 from erc_pipeline.workflows.training.dataset import prepare
-from erc_pipeline.workflows.training.fusion import data_digest, train_fusion
+from erc_pipeline.workflows.training.fusion import data_digest, train_fusion, using_network
 from erc_pipeline.workflows.training.plan import Plan, plan_training
 from erc_pipeline.workflows.training.splits import labelled
 
@@ -57,16 +58,23 @@ def row_of(name: str, runs: list[Json], full: list[Json] | None) -> Json:
 
 
 def ablate(
-    task: Task, seeds: int, epochs: int | None, chosen: Sequence[str] | None, split: str | None
+    task: Task,
+    seeds: int,
+    epochs: int | None,
+    chosen: Sequence[str] | None,
+    split: str | None,
+    network: type[MtgErc] | None = None,
 ) -> AblationResult:
     if seeds < 1 or split not in (None, "dev", "test"):
         raise ErcError("--seeds must be 1 or more, and --split must be dev or test.")
     with task.run.cache.work_folder() as folder:
-        return compare(task, plan_training(task, 0, epochs, folder / "adapters"), seeds, chosen, split)
+        plan = using_network(plan_training(task, 0, epochs, folder / "adapters"), network)
+        return compare(task, plan, seeds, chosen, split)
 
 
 def compare(task: Task, plan: Plan, seeds: int, chosen: Sequence[str] | None, split: str | None) -> AblationResult:
-    cache, corpus = task.run.cache, task.corpus
+    # A user's network may rest on code of theirs that no key covers, so its scores are not kept.
+    cache, corpus = MemoryCache() if plan.preset.sections.model.network else task.run.cache, task.corpus
     test = labelled([dialogue for dialogue in corpus.dialogues if dialogue.split == "test" and split != "dev"])
     whole = prepare(task, plan, corpus.dialogues, test)
     variants = variants_of(list(whole.dims))

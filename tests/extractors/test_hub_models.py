@@ -10,7 +10,7 @@ import pytest
 from conftest import cli, write
 
 from erc_pipeline import ErcError
-from erc_pipeline.config.presets import MODELS
+from erc_pipeline.model.checkpoint import MODELS
 
 COMMIT = "a" * 40
 

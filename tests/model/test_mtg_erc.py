@@ -11,10 +11,11 @@ from erc_pipeline.core.networks.conversion import ONNX_FILE, converted, export, 
 from erc_pipeline.core.networks.runtime import Runtime
 from erc_pipeline.core.records import MODALITIES
 from erc_pipeline.model.batch import Conversation, collate
+from erc_pipeline.model.blueprint import blueprint
 from erc_pipeline.model.checkpoint import Card
 from erc_pipeline.model.graph import GraphFusion, edges
 from erc_pipeline.model.mtg_erc import MtgErc, SoftmaxGate
-from erc_pipeline.model.prediction import MOST_ADDED, blueprint, gated_logits, logits, probabilities
+from erc_pipeline.model.prediction import MOST_ADDED, gated_logits, logits, probabilities
 from erc_pipeline.model.settings import ModelSettings
 from erc_pipeline.model.transformers import TransformerFusion, TransformerLayer, with_positions
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from conftest import SAMPLE, computed
 
-from erc_pipeline.config.presets import MODELS
+from erc_pipeline.model.checkpoint import MODELS
 
 
 @pytest.fixture

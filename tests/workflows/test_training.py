@@ -31,7 +31,7 @@ def weights(folder):
 
 def test_a_checkpoint_labels_with_the_users_labels_and_no_other_flag(pipeline, trained):
     assert (trained.labels, trained.modalities) == (["Cold", "Flat", "Warm"], ["text"])
-    assert sorted(file.name for file in trained.folder.iterdir()) == ["checkpoint.json", "weights.safetensors"]
+    assert {file.suffix for file in trained.folder.iterdir()} == {".json", ".safetensors", ".csv", ".png", ".md"}
     one = pipeline.label(SAMPLE, model=trained.folder).utterances[0]
     assert list(one.probabilities) == trained.labels
     assert one.missing["audio"] == "the model was not trained on audio"

@@ -14,7 +14,7 @@ from erc_pipeline.core.windows import UNLABELLED
 from erc_pipeline.extractors.base import TextExtractor
 from erc_pipeline.extractors.text.flattening import flatten
 from erc_pipeline.model.affect import FEWEST_RATINGS
-from erc_pipeline.model.batch import Conversation, model_windows
+from erc_pipeline.model.batch import Conversation, longest_window, model_windows
 from erc_pipeline.model.conversations import conversation_of, fit_reductions
 from erc_pipeline.model.reduction import Reduction
 from erc_pipeline.stages.graph import find_utterances, find_vectors
@@ -23,8 +23,6 @@ from erc_pipeline.workflows.classes import classes_of
 from erc_pipeline.workflows.task import Task
 from erc_pipeline.workflows.training.plan import Plan
 from erc_pipeline.workflows.training.splits import labelled, train_and_dev
-
-LONGEST_WINDOW = 128
 
 
 @dataclass(frozen=True)
@@ -108,7 +106,7 @@ def prepare(whole: Task, plan: Plan, pool: Sequence[Dialogue], held_out: Sequenc
         reductions = {name: x for name, x in plan.start.checkpoint.reductions.items() if name in preset.extractors}
         window = plan.start.checkpoint.card.window  # it has learnt no later position
     else:
-        window = min(LONGEST_WINDOW, max(len(dialogue.utterances) for dialogue in train))
+        window = longest_window(train)
         reductions = fit_reductions(whole.only(train).corpus.utterances(), preset.reduce_to)
     for name, dialogues in (("training", train), ("development", dev)):
         rows = (row for dialogue in dialogues for row in dialogue.utterances if row.emotion)

@@ -13,15 +13,17 @@ from erc_pipeline.config.models import Model
 from erc_pipeline.core import __version__
 from erc_pipeline.core.errors import ErcError
 from erc_pipeline.core.hashing import digest
+from erc_pipeline.core.labels import meaning
 from erc_pipeline.core.networks.conversion import in_torch
 from erc_pipeline.core.results import Json
 from erc_pipeline.core.windows import UNLABELLED
 from erc_pipeline.dag.runner import Run
 from erc_pipeline.model.batch import Conversation
+from erc_pipeline.model.blueprint import own_code
 from erc_pipeline.model.calibration import calibration
 from erc_pipeline.model.checkpoint import ADAPTER, DETECTOR, Card, save_checkpoint
 from erc_pipeline.model.metrics import summary
-from erc_pipeline.model.mtg_erc import MtgErc, new_network
+from erc_pipeline.model.mtg_erc import MtgErc, new_network, with_network
 from erc_pipeline.model.prediction import probabilities
 from erc_pipeline.model.training import Epoch, best_epoch, fit, labelled_logits
 from erc_pipeline.workflows.training.dataset import Dataset
@@ -69,6 +71,27 @@ def card_of(dataset: Dataset, seed: int, history: Sequence[Epoch]) -> Card:
     )
 
 
+def using_network(plan: Plan, network: type[MtgErc] | None) -> Plan:
+    if network and plan.start:
+        raise ErcError("`init` keeps its model's network. Give `network` or `init`, and not both.")
+    return (
+        replace(plan, preset=plan.preset.having(model=with_network(plan.preset.sections.model, network)))
+        if network
+        else plan
+    )
+
+
+def class_weights(plan: Plan, dataset: Dataset) -> np.ndarray | None:
+    chosen, counts = dataset.preset.sections.training.class_weights, dataset.class_counts
+    if not isinstance(chosen, dict):
+        return counts.sum() / np.count_nonzero(counts) / counts.clip(1) if chosen else None
+    known = set(map(meaning, dataset.labels))
+    if not plan.start and (unknown := [label for label in chosen if meaning(label) not in known]):
+        raise ErcError(f"class_weights names {unknown[0]!r}, which is none of the labels: {', '.join(dataset.labels)}.")
+    by_meaning = {meaning(label): weight for label, weight in chosen.items()}
+    return np.array([chosen.get(label, by_meaning.get(meaning(label), 1.0)) for label in dataset.labels])
+
+
 def train_fusion(
     run: Run,
     plan: Plan,
@@ -86,18 +109,22 @@ def train_fusion(
         plan.seed,
         dataset.labels,
         plan.start and plan.start.checkpoint.card.digests,
+        *own_code(sections.model),
     )
     state = plan.work / f"state-{digest(setup, data_digest(train), data_digest(dev))}.safetensors"
 
     def report(history: list[Epoch]) -> None:
         run.progress("epochs", len(history), sections.training.epochs)
         last = history[-1]
-        log.info(f"Epoch {len(history)}: dev weighted F1 {last.weighted_f1:.4f}, log loss {last.log_loss:.4f}")
+        log.info(
+            f"Epoch {len(history)}: training loss {last.train_loss:.4f}; "
+            f"dev weighted F1 {last.weighted_f1:.4f}, log loss {last.log_loss:.4f}"
+        )
+        plan.on_epoch({"epoch": len(history)} | vars(last))
 
     network.to(run.engine.runtime.device)
-    history = fit(
-        network, epoch_data or (lambda _: train), [*dev, *more_dev], sections.training, plan.seed, state, report
-    )
+    epochs, weights = epoch_data or (lambda _: train), class_weights(plan, dataset)
+    history = fit(network, epochs, [*dev, *more_dev], sections.training, plan.seed, state, report, weights)
     card = card_of(dataset, plan.seed, history)
     if sections.training.calibrate:
         card.temperature, card.offsets = calibration(*labelled_logits(network, dev), dataset.class_counts)

@@ -1,5 +1,6 @@
 """What a training run will do, settled before any work."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -7,6 +8,7 @@ from erc_pipeline.config.models import Model
 from erc_pipeline.config.presets import Preset
 from erc_pipeline.core.errors import ErcError
 from erc_pipeline.core.labels import meaning
+from erc_pipeline.core.results import Json
 from erc_pipeline.workflows.classes import keep_classes, own_labels
 from erc_pipeline.workflows.task import Task
 from erc_pipeline.workflows.training.splits import labelled
@@ -19,6 +21,7 @@ class Plan:
     seed: int
     work: Path  # holds what a killed run resumes from
     start: Model | None
+    on_epoch: Callable[[Json], object] = lambda scores: None
 
 
 def plan_training(task: Task, seed: int, epochs: int | None, work: Path, start: Model | None = None) -> Plan:
