@@ -50,14 +50,14 @@ def delay(pipeline: Pipeline, data: Path, lines: int) -> None:
         for name, first in (("Text", WARM_UP_LINES), ("With 5 s of audio", WARM_UP_LINES + TIMED_LINES)):
             seconds, cpu = np.transpose([add(said, name != "Text") for said in turns[first:][:TIMED_LINES]])
             print(
-                f"{name}, to line {live._count}: median {np.median(seconds):.2f} s, slowest {seconds.max():.2f} s, "
+                f"{name}, to line {live.count}: median {np.median(seconds):.2f} s, slowest {seconds.max():.2f} s, "
                 f"CPU of this process {np.median(cpu):.2f} s, {gigabytes():.2f} GB",
                 flush=True,
             )
 
     timed_part()
-    if lines > live._count:
-        for said in islice(cycle(turns), live._count, lines):
+    if lines > live.count:
+        for said in islice(cycle(turns), live.count, lines):
             add(said, with_audio=False)
         timed_part()
 

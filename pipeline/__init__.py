@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from erc_pipeline.core.errors import ErcError
     from erc_pipeline.core.results import LabelledUtterance
     from erc_pipeline.workflows.label import LabelResult
+    from erc_pipeline.workflows.live import Live
 
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
@@ -18,10 +19,11 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "128")
 os.environ.setdefault("LRU_CACHE_CAPACITY", "128")
 
-__all__ = ["ErcError", "LabelResult", "LabelledUtterance", "Pipeline", "__version__"]
+__all__ = ["ErcError", "LabelResult", "LabelledUtterance", "Live", "Pipeline", "__version__"]
 _HOMES = {
     "Pipeline": "api",
     "ErcError": "core.errors",
+    "Live": "workflows.live",
     "LabelResult": "workflows.label",
     "LabelledUtterance": "core.results",
 }

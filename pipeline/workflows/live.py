@@ -25,7 +25,7 @@ class Live:
     def __init__(self, label: Callable[[Rows, Cache], Labels]) -> None:
         self._label, self._cache = label, MemoryCache(REMEMBERED_ENTRIES)
         self._past: list[tuple[Row, int]] = []  # each row, and the length of its text
-        self._count = 0
+        self.count = 0  # of the utterances so far
         self._lock = threading.Lock()
 
     def add(
@@ -35,7 +35,7 @@ class Live:
         if text is None and audio is None:
             raise ErcError("Give an utterance its text, its audio or both.")
         with self._lock:
-            name = f"utterance {self._count}"
+            name = f"utterance {self.count}"
             sound = None
             if isinstance(audio, str | os.PathLike):  # the caller may reuse the file for the next one
                 sound = MemoryFile.of(f"{name} ({audio})", read_bytes(Path(audio), MAX_TABLE_BYTES))
@@ -45,8 +45,8 @@ class Live:
             result = self._label(Rows.of([*(row for row, _ in self._past), new], "live"), self._cache)
             if result.failures:
                 raise ErcError(f"{result.failures[0].file}: {result.failures[0].reason}")
-            utterance = replace(result.utterances[-1], id=str(self._count))
-            self._count += 1
+            utterance = replace(result.utterances[-1], id=str(self.count))
+            self.count += 1
             self._past.append((new, len(utterance.text or "")))
             while len(self._past) > PAST_UTTERANCES or sum(length for _, length in self._past) > PAST_CHARACTERS:
                 del self._past[0]

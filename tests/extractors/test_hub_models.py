@@ -3,27 +3,29 @@
 import hashlib
 import json
 import os
+import re
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from conftest import cli, write
+from conftest import SAMPLE, cli, write
 
 from erc_pipeline import ErcError
 from erc_pipeline.model.checkpoint import MODELS
 
+[NAME] = re.findall(r"--model (\S+/\S+)\n", (SAMPLE.parents[1] / "docs/training.md").read_text("utf-8"))
 COMMIT = "a" * 40
 
 
 @pytest.fixture
 def hub():
-    """The environment of a command whose hub holds the default model, with a program beside it, as ana/emotions."""
+    """The environment of a command whose hub holds the default model, with a program beside it, under NAME."""
     files = {file.name: file.read_bytes() for file in (MODELS / "default").glob("*.*")} | {"model.py": b"1 / 0"}
     tree = [{"type": "file", "path": n, "size": len(x), "oid": hashlib.sha1(x).hexdigest()} for n, x in files.items()]
-    answers = {f"/ana/emotions/resolve/{COMMIT}/{name}": data for name, data in files.items()}
-    answers[f"/api/models/ana/emotions/tree/{COMMIT}"] = json.dumps(tree).encode()
+    answers = {f"/{NAME}/resolve/{COMMIT}/{name}": data for name, data in files.items()}
+    answers[f"/api/models/{NAME}/tree/{COMMIT}"] = json.dumps(tree).encode()
     for place in ("", "/revision/main", "/revision/v1"):
-        answers[f"/api/models/ana/emotions{place}"] = json.dumps({"id": "ana/emotions", "sha": COMMIT}).encode()
+        answers[f"/api/models/{NAME}{place}"] = json.dumps({"id": NAME, "sha": COMMIT}).encode()
 
     class Hub(BaseHTTPRequestHandler):
         def do_HEAD(self):
@@ -48,7 +50,7 @@ def test_a_model_is_fetched_by_name_without_its_code_and_then_works_offline(hub,
     hub["HF_HUB_CACHE"] = str(tmp_path / "hub")
     lines = write(tmp_path / "a.txt", "A: I love it.\nB: Go to hell.")
     expected = [row.probabilities for row in pipeline.label(lines).utterances]
-    for name, offline in (("ana/emotions", "0"), ("ana/emotions", "1"), ("ana/emotions@v1", "0")):
+    for name, offline in ((NAME, "0"), (NAME, "1"), (f"{NAME}@v1", "0")):
         done = cli("label", lines, "--model", name, "--format", "json", env=hub | {"HF_HUB_OFFLINE": offline})
         assert done.returncode == 0, done.stderr
         assert [row["probabilities"] for row in json.loads(done.stdout)["dialogues"][0]["utterances"]] == expected
