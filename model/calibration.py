@@ -8,6 +8,10 @@ from erc_pipeline.model.metrics import log_loss, softmax, weighted_f1
 ENOUGH_TO_CALIBRATE = 200  # development rows
 
 
+def temperature_for(logits: np.ndarray, truth: np.ndarray) -> float:
+    return float(minimize_scalar(lambda t: log_loss(softmax(logits / t), truth), bounds=(0.5, 4)).x)
+
+
 def calibration(logits: np.ndarray, truth: np.ndarray, counts: np.ndarray) -> tuple[float, list[float]]:
     """A temperature for the least log loss, and class offsets for the best weighted F1, both from development rows.
 
@@ -18,16 +22,16 @@ def calibration(logits: np.ndarray, truth: np.ndarray, counts: np.ndarray) -> tu
     classes = logits.shape[1]
     if len(truth) < ENOUGH_TO_CALIBRATE:
         return 1.0, [0.0] * classes
-    found = minimize_scalar(lambda t: log_loss(softmax(logits / t), truth), bounds=(0.5, 4))
+    temperature = temperature_for(logits, truth)
     rarity = -np.log(counts + 1.0)
     rarity -= rarity.mean()
     weights = (counts / np.bincount(truth, minlength=classes).clip(1))[truth, None]
-    likely = softmax(logits / found.x)
+    likely = softmax(logits / temperature)
     for _ in range(20):  # a temperature does not mend a model that expects too much of some class
         likely = likely * (counts + 1.0) / likely.sum(0)
         likely *= weights / likely.sum(1, keepdims=True)
 
     def expected_f1(strength: float) -> float:
-        return float(weighted_f1(likely.T @ np.eye(classes)[(logits / found.x + strength * rarity).argmax(1)]))
+        return float(weighted_f1(likely.T @ np.eye(classes)[(logits / temperature + strength * rarity).argmax(1)]))
 
-    return float(found.x), (max(np.linspace(0, 0.6, 25), key=expected_f1) * rarity).tolist()
+    return temperature, (max(np.linspace(0, 0.6, 25), key=expected_f1) * rarity).tolist()

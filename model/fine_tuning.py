@@ -17,6 +17,7 @@ from erc_pipeline.model.batch import Conversation
 from erc_pipeline.model.metrics import softmax, weighted_f1
 
 PENALTIES = np.geomspace(30, 0.003, 9)
+NO_CORRECTION = 1e6  # the penalty where none of those helps
 FOLDS = 5
 BLOCK = 10  # neighbouring rows are alike, so they are held out, and counted as evidence, together
 SIGNIFICANCE = 0.01
@@ -71,7 +72,7 @@ def with_confirmed_rows(sample: Sample) -> Sample:
     known, expected = sample.truth != UNLABELLED, confidence.mean()
     lacking = (expected * known.sum() - (answer == sample.truth).sum()) / (1 - expected + 1e-6)
     weights = np.where(known, 1, confidence * np.clip(lacking / max(1, confidence[~known].sum()), 0, 1))
-    return sample._replace(truth=np.where(known, sample.truth, answer), weights=weights).take(weights > 0)
+    return sample._replace(truth=np.where(known, sample.truth, answer), weights=weights)
 
 
 def fit_correction(sample: Sample, penalty: float) -> np.ndarray:
@@ -88,11 +89,11 @@ def fit_correction(sample: Sample, penalty: float) -> np.ndarray:
     return np.asarray(found.x.reshape(len(scale), -1) / scale[:, None])
 
 
-def cross_validated(sample: Sample) -> tuple[float, np.ndarray]:
+def cross_validated(sample: Sample, penalties: np.ndarray = PENALTIES) -> tuple[float, np.ndarray]:
     """The best penalty, and its out-of-fold logits. Penalties are tried from the strongest, while the loss falls."""
     folds = np.unique(sample.blocks, return_inverse=True)[1] % FOLDS
-    best = PENALTIES[0], sample.logits
-    for penalty in PENALTIES if folds.any() else ():
+    best = NO_CORRECTION, sample.logits
+    for penalty in penalties if folds.any() else ():
         logits = sample.logits.astype(float)
         for held in (folds == fold for fold in np.unique(folds)):
             logits[held] += sample.features[held] @ fit_correction(sample.take(~held), penalty)
@@ -104,6 +105,8 @@ def cross_validated(sample: Sample) -> tuple[float, np.ndarray]:
 
 def clearly_better(sample: Sample, logits: np.ndarray) -> bool:
     """Than the sample's own logits: in log loss by a paired test over blocks, and with no lower weighted F1."""
+    if len(np.unique(sample.truth)) < 2:
+        return False  # it would learn to give that one label always
     if sample.accuracy(sample.logits) < MOSTLY_WRONG and sample.accuracy(logits) < MOSTLY_RIGHT:
         return False  # a list of the model's errors, and not another habit of labelling, which could be learnt
     blocks = np.unique(sample.blocks, return_inverse=True)[1]

@@ -57,4 +57,5 @@ def test_the_study_runs_as_the_manual_says(show, tmp_path, monkeypatch):
         ("p1", "Speaker A", "stress", "60.0", "2", "0.5"),
         ("p2", "Speaker B", "control", "60.0", "3", "0.333333"),
     ]
+    assert re.search(r"Cross-validated +This model +Starting model +Majority", printed)
     assert "Speaker B" in (tmp_path / "figures/p2.svg").read_text("utf-8")

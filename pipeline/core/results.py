@@ -136,6 +136,8 @@ class TrainResult(Result):
     best_epoch: int
     history: list[dict[str, float]] = field(repr=False)
     dev: Json = field(repr=False)  # with the measures of Scores
+    baselines: dict[str, Json] = field(repr=False)  # after `init`: "start" and "majority", on the same rows
+    scored_on: str  # "dev", or "cross-validation" where every row was needed to train
     folds: list[Json] = field(repr=False)
 
     def __fspath__(self) -> str:

@@ -99,15 +99,38 @@ def extract_lines(result: ExtractResult) -> Lines:
             yield printable(f"No {name} for {count:,}: {reason}.")
 
 
+def comparison_lines(result: TrainResult) -> Lines:
+    models = {
+        "This model": result.dev,
+        "Starting model": result.baselines["start"],
+        "Majority": result.baselines["majority"],
+    }
+    titles = {"macro_f1": "Macro F1", "kappa": "Cohen's kappa", "accuracy": "Accuracy", "weighted_f1": "Weighted F1"}
+    rows = [(title, *(f"{scores[key]:.2f}" for scores in models.values()), "") for key, title in titles.items()]
+    rows += [
+        (f"F1 of {label}", *(f"{scores['per_class'][label]['f1']:.2f}" for scores in models.values()), x["support"])
+        for label, x in result.dev["per_class"].items()
+        if x["support"]
+    ]
+    rows.append(("Calibration error", f"{result.dev['calibration_error']:.2f}", "", "", ""))
+    yield from columns(("On dev" if result.scored_on == "dev" else "Cross-validated", *models, "Rows"), rows)
+
+
 def train_lines(result: TrainResult) -> Lines:
     yield printable(f"Labels: {', '.join(result.labels)}. Modalities: {', '.join(result.modalities)}.")
-    named = [("dev", result.dev), *((f"fold {number}", fold) for number, fold in enumerate(result.folds, 1))]
+    if result.baselines:
+        yield from comparison_lines(result)
+    named = [] if result.baselines else [("dev", result.dev)]
+    named += [(f"fold {number}", fold) for number, fold in enumerate(result.folds, 1)]
     rows = [(name, f"{x['accuracy']:.2%}", f"{x['weighted_f1']:.2%}") for name, x in named]
     for name, summarise in (("mean of folds", fmean), ("std of folds", stdev)) if result.folds else ():
         accuracy, f1 = (summarise([fold[key] for fold in result.folds]) for key in ("accuracy", "weighted_f1"))
         rows.append((name, f"{accuracy:.2%}", f"{f1:.2%}"))
-    yield from columns(("Scored on", "Accuracy", "Weighted F1"), rows)
-    yield printable(f"Epoch {result.best_epoch} of {len(result.history)} was best on dev, and is in {result.folder}.")
+    if rows:
+        yield from columns(("Scored on", "Accuracy", "Weighted F1"), rows)
+    if len(result.history) > 1:
+        yield f"Epoch {result.best_epoch} of {len(result.history)} was best on dev."
+    yield printable(f"The model is in {result.folder}.")
 
 
 def headline_scores(result: Scores) -> list[tuple[str, str, str]]:

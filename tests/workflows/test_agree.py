@@ -16,8 +16,8 @@ def coded(file, header, *rows):
     return write(file, "\n".join([header, *(",".join(map(str, row)) for row in rows)]))
 
 
-def test_krippendorffs_own_example_with_blanks(pipeline, tmp_path):
-    # "Computing Krippendorff's Alpha-Reliability" (2011), example C: four observers, nominal, alpha = 0.743.
+def test_four_coders_with_blanks(pipeline, tmp_path):
+    # Four observers and twelve units, for which the nominal alpha is known to be 0.743.
     observers = ["123321412...", "1233224125.3", ".3332342251.", "12332441251."]
     files = [
         coded(tmp_path / f"{number}.csv", "id,emotion", *enumerate(value.strip(".") for value in values))

@@ -1,6 +1,7 @@
 """`train --init` learns what the labels show, and otherwise does no harm."""
 
 import json
+import random
 from collections import Counter
 
 import pandas as pd
@@ -89,6 +90,40 @@ def test_true_labels_do_not_make_the_shipped_model_worse(trainer, data, tmp_path
     after = trainer.evaluate(tmp_path / "others.csv", split="all")
     assert after.weighted_f1 > before.weighted_f1 - 0.01
     assert after.calibration_error < before.calibration_error + 0.02
+
+
+def test_new_labels_are_learnt_from_every_row_and_scored_beside_baselines(trainer, tmp_path):
+    lines = {"none": "The {} comes at six.", "warm": "I love this {} so much!", "cold": "I hate this awful {}!"}
+
+    def manifest(name, things):
+        said = [(lines[label].format(thing), label) for thing in things for label in ("none", "warm", "none", "cold")]
+        rows = [f"{number // 30},{text},{label}" for number, (text, label) in enumerate(said)]
+        return write(tmp_path / name, "\n".join(["dialogue,text,emotion", *rows]))
+
+    mine, other = manifest("mine.csv", THINGS), manifest("other.csv", ["coach", "nurse"])
+    before = trainer.label(other)
+    result = trainer.train(mine, init="default", output=tmp_path / "model")
+    assert (result.labels, result.scored_on) == (["cold", "none", "warm"], "cross-validation")
+    assert [scores["support"] for scores in result.dev["per_class"].values()] == [10, 20, 10]
+    assert (result.baselines["majority"]["accuracy"], result.baselines["majority"]["kappa"]) == (0.5, 0)
+    assert result.dev["macro_f1"] >= result.baselines["start"]["macro_f1"] > result.baselines["majority"]["macro_f1"]
+    assert trainer.evaluate(other).accuracy == 1
+    assert trainer.evaluate(mine, split="all").overlap["trained_on"] == 40
+    assert [row.valence for row in trainer.label(other).utterances] == pytest.approx(
+        [row.valence for row in before.utterances], abs=1e-3
+    )
+
+
+def test_new_labels_that_mean_nothing_give_a_model_that_says_so(trainer, tmp_path):
+    rng = random.Random(0)
+    rows = [f"{n},The {thing} comes at {n}.,{rng.choice('aab')}" for n in range(6) for thing in THINGS]
+    result = trainer.train(
+        file := write(tmp_path / "m.csv", "\n".join(["dialogue,text,emotion", *rows])),
+        init="default",
+        output=tmp_path / "model",
+    )
+    assert result.dev["kappa"] < 0.3
+    assert max(row.confidence for row in trainer.label(file).utterances) < 0.9
 
 
 def test_a_large_corpus_trains_the_whole_network_and_a_seen_one_changes_nothing(trainer, tmp_path):

@@ -86,7 +86,7 @@ def rating(preset: Preset, train: Sequence[Dialogue], plan: Plan) -> Preset:
 
 def prepare(whole: Task, plan: Plan, pool: Sequence[Dialogue], held_out: Sequence[Dialogue] = ()) -> Dataset:
     """Everything is fitted to the training part of `pool`. `held_out` only gets its vectors."""
-    train, dev = train_and_dev(pool, plan.preset.sections.training.dev_share, plan.seed, whole.corpus.notes)
+    train, dev = train_and_dev(pool, plan.dev_share, plan.seed, whole.corpus.notes)
     unlabelled = [each for each in pool if each.split in ("train", None) and not labelled([each])]
     train += [each for each in unlabelled if any(row.ratings for row in each.utterances)]
     run, corpus, preset = whole.run, whole.only([*train, *dev, *held_out]).corpus, plan.preset
@@ -110,7 +110,7 @@ def prepare(whole: Task, plan: Plan, pool: Sequence[Dialogue], held_out: Sequenc
         reductions = fit_reductions(whole.only(train).corpus.utterances(), preset.reduce_to)
     for name, dialogues in (("training", train), ("development", dev)):
         rows = (row for dialogue in dialogues for row in dialogue.utterances if row.emotion)
-        if not any(row.vectors.keys() & reductions.keys() for row in rows):
+        if dialogues and not any(row.vectors.keys() & reductions.keys() for row in rows):
             reasons = "; ".join(f"{key}: {why}" for key, why in dialogues[0].utterances[0].missing.items())
             raise ErcError(f"No labelled row of the {name} split has a modality to learn from ({reasons}).")
     return Dataset(preset, plan.labels, classes, reductions, window, train, dev, flattened)

@@ -9,6 +9,7 @@ from erc_pipeline.config.presets import Preset
 from erc_pipeline.core.errors import ErcError
 from erc_pipeline.core.labels import meaning
 from erc_pipeline.core.results import Json
+from erc_pipeline.model.calibration import ENOUGH_TO_CALIBRATE
 from erc_pipeline.workflows.classes import keep_classes, own_labels
 from erc_pipeline.workflows.task import Task
 from erc_pipeline.workflows.training.splits import labelled
@@ -21,6 +22,7 @@ class Plan:
     seed: int
     work: Path  # holds what a killed run resumes from
     start: Model | None
+    dev_share: float  # 0 where cross-validation takes the place of a dev split
     on_epoch: Callable[[Json], object] = lambda scores: None
 
 
@@ -39,9 +41,11 @@ def plan_training(task: Task, seed: int, epochs: int | None, work: Path, start: 
     keep_classes(task.corpus, rules, rules.drop_other_labels)
     if not labelled(task.corpus.dialogues):
         raise ErcError("There is nothing to train on: no row has an `emotion`. Fill in that column of a manifest.")
-    labels = own_labels(task.only(dialogue for dialogue in task.corpus.dialogues if dialogue.split != "test").corpus)
+    learnable = task.only(dialogue for dialogue in task.corpus.dialogues if dialogue.split != "test").corpus
+    labels = own_labels(learnable)
     if start and set(map(meaning, labels)) <= set(map(meaning, start.checkpoint.card.labels)):
         labels = start.checkpoint.card.labels
     if len(labels) < 2:
         raise ErcError("Training needs at least two different labels outside the test split.")
-    return Plan(preset, labels, seed, work, start)
+    few = training.dev_share * sum(bool(row.emotion) for row in learnable.utterances()) < ENOUGH_TO_CALIBRATE
+    return Plan(preset, labels, seed, work, start, 0.0 if start and few else training.dev_share)

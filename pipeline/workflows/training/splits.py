@@ -15,11 +15,12 @@ def labelled(dialogues: Sequence[Dialogue]) -> list[Dialogue]:
 def train_and_dev(
     dialogues: Sequence[Dialogue], share: float, seed: int, notes: list[str]
 ) -> tuple[list[Dialogue], list[Dialogue]]:
+    """With no dev split, `share` of the dialogues become one."""
     train = labelled([dialogue for dialogue in dialogues if dialogue.split in ("train", None)])
     dev = labelled([dialogue for dialogue in dialogues if dialogue.split == "dev"])
     if not train:
         raise ErcError("There is nothing to train on: no row outside the dev and test splits has an `emotion`.")
-    if dev:
+    if dev or not share:
         return train, dev
     if len(train) > 1:
         chosen = set(random.Random(seed).sample(train, min(len(train) - 1, max(1, round(share * len(train))))))
