@@ -73,6 +73,15 @@ def test_a_line_plays_and_stops_and_keys_label_the_line_that_was_chosen(show, la
     assert column(page, tmp_path / "saved.csv") == ["", "", "anger", "", "neutral", ""]
 
 
+def test_the_keys_still_label_after_the_players_own_button(show, labelled_sample):
+    page = show(labelled_sample)
+    page.wait_for_function("player.readyState >= 2")
+    page.click("#player", position={"x": 24, "y": page.locator("#player").bounding_box()["height"] - 48})
+    page.wait_for_function(f"player.currentTime > {CUES[0].start + 0.05}")
+    page.keyboard.press("3")
+    expect(page.locator("#row-0")).to_contain_text("fear ✓")
+
+
 def test_the_selection_is_always_in_sight_and_controls_do_not_keep_the_keys(show, labelled_sample, tmp_path):
     page, downloads = show(repeated(labelled_sample, 300)), []
     page.keyboard.press("End")

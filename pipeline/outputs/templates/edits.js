@@ -24,7 +24,7 @@ function store(row) {
 }
 
 function lineOf({ index, media, original: { start, end, text } }) {
-  const [previous, next] = [index - 1, index + 1].map((other) => rows[other]?.original.text);
+  const [previous, next] = [index - 1, index + 1].map((other) => rows[other]?.original.text?.slice(0, 20));
   return { index, file: data.media[media]?.name, start, end, text: text ?? "", previous, next };
 }
 

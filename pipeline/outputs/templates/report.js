@@ -114,9 +114,12 @@ addEventListener("keydown", (event) => {
   action(event);
 }, true);
 
-// A button or a menu hands the keys back to the list once it has been used.
+// A button, a menu or the player hands the keys back to the list once it has been used.
 addEventListener("click", (event) => event.target.closest("button") && $("rows").focus());
 addEventListener("change", (event) => event.target.matches("select") && $("rows").focus());
+for (const name of ["play", "pause", "seeked", "volumechange", "ratechange"]) {
+  player.addEventListener(name, () => document.activeElement === player && $("rows").focus());
+}
 addEventListener("focusin", () => typing++);
 addEventListener("resize", showEdits);
 addEventListener("storage", (event) => {
