@@ -3,11 +3,17 @@
 import csv
 import subprocess
 import sys
+from itertools import pairwise
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 from pysubs2 import SSAEvent, SSAFile
+from scipy.io import wavfile
 
+from erc_pipeline.core.records import AudioSource, Cue
+from erc_pipeline.extractors.base import RATE
+from erc_pipeline.extractors.media.audio import read_spans
 from erc_pipeline.extractors.media.containers import duration
 from erc_pipeline.inputs.corpora.meld import CLIP_FOLDERS
 from erc_pipeline.outputs.manifest import csv_text
@@ -111,3 +117,23 @@ def hollow_meld(data: Path, copies: int) -> Path:
                 (root / name).write_text(name)
             write_manifest(table, rows)
     return root
+
+
+def conversation(file: Path, clips: pd.DataFrame, people: int, seed: int) -> list[Cue]:
+    """Join a dozen clips of some of a table's speakers, in a random order. Returns who speaks when."""
+    rng = np.random.default_rng(seed)
+    chosen = rng.choice(sorted(set(clips.speaker)), people, replace=False)
+    rows = pd.concat(clips[clips.speaker == name].sample(frac=1, random_state=rng)[: 12 // people] for name in chosen)
+    rows = rows.sample(frac=1, random_state=rng)
+    sounds = [np.r_[read_spans([AudioSource(Path(path))])[0], np.zeros(RATE // 3)] for path in rows.path]
+    file.parent.mkdir(parents=True, exist_ok=True)
+    wavfile.write(file, RATE, np.concatenate(sounds, dtype=np.float32))
+    ends = np.cumsum([0, *map(len, sounds)]) / RATE
+    return [Cue(*span, name, "") for span, name in zip(pairwise(ends), rows.speaker, strict=True)]
+
+
+def speaker_clips(data: Path, corpus: str, fewest: int) -> pd.DataFrame:
+    """The clips of each named speaker who has enough of them."""
+    table = pd.read_csv(data / corpus / "labels.csv", dtype=str).dropna(subset="file")
+    table = table[~table.speaker.str.match("Person|Other")].assign(path=lambda rows: f"{data / corpus}/" + rows.file)
+    return table.groupby("speaker").filter(lambda clips: len(clips) >= fewest)

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 
 import av
 import numpy as np
-from numpy.typing import NDArray
 
-from erc_pipeline.core.errors import ErcError
+from erc_pipeline.core.errors import ErcError, FileError
 from erc_pipeline.core.limits import MAX_UTTERANCE_SECONDS
 from erc_pipeline.core.records import AudioSource, Missing
 from erc_pipeline.extractors.base import BLOCK_SECONDS, RATE, Samples
 from erc_pipeline.extractors.media.containers import audio_stream, frames_from, opened
+from erc_pipeline.extractors.media.mixing import Frames, is_surround, one_channel, safe_to_mix
 
 NO_TRACK = Missing("no audio track")
 LARGEST_DRIFT = 0.05
@@ -21,33 +21,43 @@ class NoTrackError(ErcError):
     pass
 
 
-def pieces(source: AudioSource, stereo: bool = False) -> Iterator[NDArray[np.float32]]:
-    """Yield (channels, samples) arrays that run without a gap from `source.start` to `source.end`."""
+def pieces(source: AudioSource) -> Iterator[Samples]:
+    """Yield arrays that run without a gap from `source.start` to `source.end`."""
     start = source.start or 0.0
     wanted = math.inf if source.end is None else round((source.end - start) * RATE)
-    layout = "stereo" if stereo or source.channel is not None else "mono"
     with opened(source.file) as container:
         stream = audio_stream(source.file, container, source.track)
         if stream is None:
             raise NoTrackError
         position = 0
-        for time, samples in resampled(frames_from(source.file, container, stream, start), layout):
-            if source.channel is not None:
-                samples = samples[source.channel, None]
+        for time, samples in mono(source, stream, frames_from(source.file, container, stream, start)):
             offset = round((time - start) * RATE) - position
             while offset > 0 and position < wanted:
                 silence = int(min(offset, wanted - position, 10 * RATE))
-                yield np.zeros((len(samples), silence), np.float32)
+                yield np.zeros(silence, np.float32)
                 position, offset = position + silence, offset - silence
-            samples = samples[:, max(0, -offset) :]
-            samples = samples[:, : int(min(samples.shape[1], wanted - position))]
-            position += samples.shape[1]
+            samples = samples[max(0, -offset) :]
+            samples = samples[: int(min(len(samples), wanted - position))]
+            position += len(samples)
             yield samples
             if position >= wanted:
                 return
 
 
-def resampled(frames: Iterator[tuple[float, av.AudioFrame]], layout: str) -> Iterator[tuple[float, Samples]]:
+def mono(source: AudioSource, stream: av.AudioStream, frames: Frames) -> Iterator[tuple[float, Samples]]:
+    channels = stream.codec_context.channels
+    if source.channel is None:
+        frames, layout, row = frames if is_surround(stream) else safe_to_mix(frames), "mono", 0
+    elif source.channel >= max(2, channels):
+        raise FileError(source.file, f"has no audio channel {source.channel}; they count from 0, and it has {channels}")
+    elif channels > 2:
+        frames, layout, row = one_channel(frames, source.channel), "mono", 0
+    else:
+        layout, row = "stereo", source.channel
+    return ((time, samples[row]) for time, samples in resampled(frames, layout))
+
+
+def resampled(frames: Frames, layout: str) -> Iterator[tuple[float, Samples]]:
     """Count samples while they agree with the timestamps. Start afresh at a gap or a change of format."""
     resampler: av.AudioResampler | None = None
     form, expected, clock = None, 0.0, 0.0
@@ -69,20 +79,20 @@ def resampled(frames: Iterator[tuple[float, av.AudioFrame]], layout: str) -> Ite
     yield from convert(None)
 
 
-def blocks(source: AudioSource, seconds: float, stereo: bool = False) -> Iterator[NDArray[np.float32]]:
+def blocks(source: AudioSource, seconds: float) -> Iterator[Samples]:
     """The same sound in blocks of `seconds`, the last one shorter, so that memory stays flat."""
     size = round(seconds * RATE)
-    held: list[NDArray[np.float32]] = []
+    held: list[Samples] = []
     count = 0
-    for piece in pieces(source, stereo):
+    for piece in pieces(source):
         held.append(piece)
-        count += piece.shape[1]
+        count += len(piece)
         while count >= size:
-            joined = np.concatenate(held, 1)
-            yield joined[:, :size]
-            held, count = [joined[:, size:]], count - size
+            joined = np.concatenate(held)
+            yield joined[:size]
+            held, count = [joined[size:]], count - size
     if count:
-        yield np.concatenate(held, 1)
+        yield np.concatenate(held)
 
 
 def read_spans(sources: Sequence[AudioSource]) -> list[Samples | Missing]:
@@ -93,7 +103,7 @@ def read_spans(sources: Sequence[AudioSource]) -> list[Samples | Missing]:
     first = min(source.start or 0.0 for source in sources) // BLOCK_SECONDS * BLOCK_SECONDS
     last = max(min(source.end or math.inf, (source.start or 0.0) + MAX_UTTERANCE_SECONDS + 1) for source in sources)
     try:
-        decoded = [piece[0] for piece in pieces(sources[0]._replace(start=first, end=last))]
+        decoded = list(pieces(sources[0]._replace(start=first, end=last)))
     except NoTrackError:
         return [NO_TRACK] * len(sources)
     sound = np.concatenate([np.zeros(0, np.float32), *decoded])

@@ -3,6 +3,7 @@
 import io
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from av.stream import Disposition, Stream
 
 from erc_pipeline.core.errors import ErcError, FileError
 from erc_pipeline.core.records import MemoryFile
+from erc_pipeline.extractors.media.joins import JOINABLE_FORMATS, Timeline
 
 # Only formats that hold their own media. Playlists and concat scripts would open other files or the network.
 FORMATS = "aac,ac3,aiff,amr,asf,au,avi,caf,dv,eac3,flac,flv,matroska,mov,mp3,mpeg,mpegts,mxf,nistsphere,ogg,w64,wav"
@@ -68,20 +70,39 @@ def declared_duration(container: InputContainer) -> float:
     return (container.duration or 0) / av.time_base
 
 
+def joined_timeline(file: Path, container: InputContainer) -> Timeline | None:
+    if container.format.name not in JOINABLE_FORMATS:
+        return None
+    timeline = scanned(
+        file, file.data if isinstance(file, MemoryFile) else (file.stat().st_ino, file.stat().st_ctime_ns)
+    )
+    return timeline if timeline.is_joined else None
+
+
+@lru_cache(4)
+def scanned(file: Path, _state: object) -> Timeline:
+    """A long file is opened for each of its blocks, but read through only once."""
+    with opened(file) as container:
+        return Timeline(container)
+
+
 def duration(file: Path) -> float:
     with opened(file) as container:
+        if timeline := joined_timeline(file, container):
+            return timeline.end - origin(container)
         return declared_duration(container) or max(map(packet_end, container.demux()), default=0.0) - origin(container)
 
 
 def frames_from(file: Path, container: InputContainer, stream: Stream, start: float) -> Iterator[tuple[float, Any]]:
     """Yield (time, frame) from a little before `start`. Pass over the odd bad packet, as a player does."""
-    zero = origin(container)
-    if start > SEEK_MARGIN:
+    zero, timeline = origin(container), joined_timeline(file, container)
+    if start > SEEK_MARGIN and not timeline:
         seek(container, stream, zero, start)
     reached, packets, bad, time = zero + max(0.0, start - SEEK_MARGIN), 0, 0, 0.0
-    for packet in container.demux():
+    for packet in timeline.packets(container, stream, zero + start) if timeline else container.demux():
         reached = max(reached, packet_end(packet))
-        if packet.stream is not stream:
+        # Theora repeats a frame with an empty packet, which a decoder would take for the end.
+        if packet.stream is not stream or (not packet.size and packet.pts is not None):
             continue
         packets += 1
         try:

@@ -7,6 +7,7 @@ from av.codec import Properties
 from av.stream import Disposition
 
 from erc_pipeline.core.errors import FileError
+from erc_pipeline.core.records import AudioSource
 from erc_pipeline.extractors.media.containers import (
     audio_stream,
     declared_duration,
@@ -15,6 +16,10 @@ from erc_pipeline.extractors.media.containers import (
     opened,
     origin,
 )
+from erc_pipeline.extractors.media.joins import JOINABLE_FORMATS
+from erc_pipeline.extractors.media.mixing import is_surround
+
+NOT_THE_CONVERSATION = Disposition.dub | Disposition.comment | Disposition.visual_impaired | Disposition.descriptions
 
 
 class MediaInfo(TypedDict):
@@ -38,9 +43,30 @@ def probe(file: Path, subtitles: bool, audio_track: int | None = None) -> MediaI
                 end = start + float((packet.duration or 0) * packet.time_base)
                 lines: list[Any] = packet.decode()
                 cues += [(start, end, line.ass.decode(errors="replace")) for line in lines]
-        channels, seconds = audio.codec_context.channels if audio else 0, declared_duration(container) or duration(file)
+        stated = container.format.name not in JOINABLE_FORMATS and declared_duration(container)
+        channels, seconds = audio.codec_context.channels if audio else 0, stated or duration(file)
         language = track and track.language
         return MediaInfo(duration=seconds, channels=channels, video=bool(video), subtitles=cues, language=language)
+
+
+def spoken_tracks(file: Path, chosen: int | None) -> list[list[AudioSource]]:
+    """The channels of each track that may hold a person of the conversation. The default track is first."""
+    with opened(file) as container:
+        streams, default = list(container.streams.audio), audio_stream(file, container, chosen)
+        others = [
+            stream
+            for stream in (streams if chosen is None else ())
+            if stream is not default
+            and stream.codec_context
+            and not stream.disposition & NOT_THE_CONVERSATION
+            and len({stream.language, default.language} - {None, "und"}) < 2
+        ]
+        tracks = []
+        for stream in (default, *others):
+            count, track = stream.codec_context.channels, streams.index(stream) if others else chosen
+            channels = range(count) if count > 1 and not is_surround(stream) else [None]
+            tracks.append([AudioSource(file, channel=channel, track=track) for channel in channels])
+        return tracks
 
 
 def subtitle_track(tracks: Any, audio: Any) -> Any:

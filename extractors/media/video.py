@@ -17,7 +17,7 @@ LONGEST_SIDE = 640
 LAST_FRAME_SECONDS = 0.5
 
 
-def pictures_at(file: Path, times: Sequence[float]) -> Iterator[Picture]:
+def pictures_at(file: Path, times: Sequence[float], longest_side: int = LONGEST_SIDE) -> Iterator[Picture]:
     """One picture for each of the sorted `times`, until the video ends. Only one frame is held at once."""
     with opened(file) as container:
         stream = default_stream(container.streams.video)
@@ -32,7 +32,7 @@ def pictures_at(file: Path, times: Sequence[float]) -> Iterator[Picture]:
         reformatter = VideoReformatter()
 
         def shown(frame: av.VideoFrame) -> Picture:
-            scale = min(1.0, LONGEST_SIDE / max(frame.width * aspect, frame.height))
+            scale = min(1.0, longest_side / max(frame.width * aspect, frame.height))
             width, height = max(2, round(frame.width * aspect * scale)), max(2, round(frame.height * scale))
             picture = reformatter.reformat(frame, width, height, "bgr24").to_ndarray()
             return np.ascontiguousarray(np.rot90(picture, round(frame.rotation / 90)), np.uint8)

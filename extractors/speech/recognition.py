@@ -1,6 +1,7 @@
 """Speech to timed words, with Whisper on CTranslate2."""
 
 import logging
+import zlib
 from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
@@ -11,8 +12,9 @@ from erc_pipeline.core.errors import ErcError
 from erc_pipeline.core.hashing import digest
 from erc_pipeline.core.networks.conversion import converted
 from erc_pipeline.core.networks.runtime import Runtime
-from erc_pipeline.extractors.base import Samples
+from erc_pipeline.extractors.base import RATE, Samples
 from erc_pipeline.extractors.hub import Pretrained, quiet_transformers
+from erc_pipeline.extractors.media.levels import FRAME, frame_levels
 
 log = logging.getLogger("erc_pipeline")
 
@@ -25,6 +27,8 @@ SIZES = {
     "large-v3-turbo": None,
 }
 REPETITIVE = 2.4  # Whisper's own bound on how well real text compresses
+MOST_TOKENS = 224  # that CTranslate2 generates: half of `max_length`
+SHORTEST_TO_HALVE = 3.0  # seconds
 UNPUNCTUATED = 18  # words to a sentence
 SURE_OF_LANGUAGE = 0.05  # English is kept unless it is this many times as likely as the best, or less
 
@@ -69,11 +73,11 @@ class Recogniser(Pretrained):
                 log.info(f"Speech recognition runs on the CPU, as it cannot use the GPU: {error}")
         return whisper_on("cpu")
 
-    def words(self, samples: Samples, language: str | None, runtime: Runtime) -> dict[str, object]:
+    def words(self, samples: Samples, language: str | None, runtime: Runtime) -> dict[str, Any]:
         """The language and the [start, end, word] of at most 30 s. One pass of the encoder serves all three."""
         from faster_whisper.audio import pad_or_trim
         from faster_whisper.tokenizer import Tokenizer
-        from faster_whisper.transcribe import get_compression_ratio, get_suppressed_tokens
+        from faster_whisper.transcribe import get_suppressed_tokens
 
         whisper = runtime.once(("recogniser", self.model, self.revision), lambda: self.load(runtime))
         features = whisper.feature_extractor(samples)[:, :-1]
@@ -83,12 +87,14 @@ class Recogniser(Pretrained):
             raise ErcError(f"{self.model} knows no language '{language}'. Give a code such as en, de or ja.")
         tokenizer = Tokenizer(whisper.hf_tokenizer, whisper.model.is_multilingual, "transcribe", language)
         prompt, no_repeats = [*tokenizer.sot_sequence, tokenizer.no_timestamps], 0
+        # A tighter bound cuts a loop short. Other scripts take several times as many tokens as English.
+        most = min(MOST_TOKENS, 40 + features.shape[1] // 10) if language == "en" else MOST_TOKENS
         for _ in range(2):
             [result] = whisper.model.generate(
                 encoded,
                 [prompt],
                 beam_size=1,
-                max_length=min(448, 80 + features.shape[1] // 5),
+                max_length=2 * most,
                 no_repeat_ngram_size=no_repeats,
                 suppress_tokens=get_suppressed_tokens(tokenizer, [-1]),
                 return_scores=True,
@@ -96,17 +102,27 @@ class Recogniser(Pretrained):
             )
             tokens = [token for token in result.sequences_ids[0] if token < tokenizer.eot]
             text = tokenizer.decode(tokens)
-            if get_compression_ratio(text) > REPETITIVE:
+            if len(text) > REPETITIVE * len(zlib.compress(text.encode())):  # by letters, as Hindi's take 3 bytes each
                 no_repeats = 3
             elif language == "en" and len(text.split()) > UNPUNCTUATED * (1 + sum(map(text.count, ".?!"))):
                 # Utterances are cut at sentence ends, and Whisper follows the style of what came before.
                 prompt = [tokenizer.sot_prev, *tokenizer.encode(" Okay. So, what do you think? Well, yes."), *prompt]
             else:
                 break
+        if len(result.sequences_ids[0]) >= most - 1 and len(samples) > SHORTEST_TO_HALVE * RATE:
+            cut = pause_near_middle(samples)
+            first, second = (self.words(half, language, runtime)["words"] for half in np.split(samples, [cut]))
+            return {"language": language, "words": first + [[a + cut / RATE, b + cut / RATE, x] for a, b, x in second]}
         if not tokens or (result.no_speech_prob > 0.6 and result.scores[0] < -0.8):
             return {"language": language, "words": []}
         [aligned] = whisper.find_alignment(tokenizer, [tokens], encoded, features.shape[1])
         return {"language": language, "words": [[float(w["start"]), float(w["end"]), w["word"]] for w in aligned]}
+
+
+def pause_near_middle(samples: Samples) -> int:
+    levels = np.convolve(frame_levels(samples), np.ones(9), "same")
+    third = len(levels) // 3
+    return (third + int(levels[third:-third].argmin())) * FRAME
 
 
 def spoken_language(whisper: Any, encoded: Any) -> str:

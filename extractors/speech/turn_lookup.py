@@ -29,6 +29,3 @@ class TurnLookup:
 
     def speaker(self, start: float, end: float) -> str | None:
         return self.turn(start, end).speaker if self.turns else None
-
-    def share(self, start: float, end: float, speaker: str) -> float:
-        return float(self.overlaps(start, end)[self.speakers == speaker].clip(0).sum() / max(end - start, 0.01))

@@ -1,24 +1,29 @@
-"""Where there is speech, and whether each channel of a call has a speaker of its own."""
+"""Where there is speech, also of somebody much quieter than the rest."""
+
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from erc_pipeline.core.records import AudioSource
 from erc_pipeline.extractors.base import RATE, Samples
 from erc_pipeline.extractors.media.audio import NoTrackError, blocks
-from erc_pipeline.extractors.media.levels import FRAME, SILENCE, frame_levels
+from erc_pipeline.extractors.media.levels import SILENCE, frame_levels
+from erc_pipeline.extractors.speech.chunks import LONGEST_CHUNK, Gain, runs
 from erc_pipeline.extractors.speech.sentences import Span
 
 BLOCK = 64.0  # seconds
-LONGEST_CHUNK = 28.0  # Whisper takes 30 s at once
-LONGEST_PAUSE = 4.0  # within a chunk; Whisper invents words in longer ones
-APART = 4.0  # 12 dB between the channels
+QUIET, TOO_FAINT = 3.5, 30.0  # 11 and 30 dB below a block's loud speech
+QUIET_PERSON = 5.5  # gain times seconds: 13 dB down for a sentence, or 18 dB for a word
+
+
+def loud_level(samples: Samples) -> float:
+    levels = frame_levels(samples)
+    return float(np.percentile(levels, 99)) if len(levels) else 0.0
 
 
 def peak_levelled(samples: Samples) -> Samples:
     """The detector and Whisper both miss more in a quiet recording."""
-    levels = frame_levels(samples)
-    loud = float(np.percentile(levels, 99)) if len(levels) else 0.0
-    scaled: Samples = np.clip(samples * np.float32(0.15 / max(loud, 10 * SILENCE)), -1, 1)
+    scaled: Samples = np.clip(samples * np.float32(0.15 / max(loud_level(samples), 10 * SILENCE)), -1, 1)
     return scaled
 
 
@@ -30,7 +35,7 @@ def speech_spans(source: AudioSource) -> list[Span]:
     start = source.start or 0.0
     try:
         for block in blocks(source, BLOCK):
-            for found in get_speech_timestamps(peak_levelled(block[0]), options):
+            for found in get_speech_timestamps(peak_levelled(block), options):
                 first, last = start + found["start"] / RATE, start + found["end"] / RATE
                 # Speech that runs over the edge of a block is one span.
                 if spans and spans[-1][1] >= first == start and last - spans[-1][0] <= LONGEST_CHUNK:
@@ -42,34 +47,36 @@ def speech_spans(source: AudioSource) -> list[Span]:
     return spans
 
 
-def chunks_of(spans: list[Span]) -> list[list[Span]]:
-    """Group spans of speech into stretches that Whisper can take at once."""
-    chunks: list[list[Span]] = []
-    for start, end in spans:
-        if chunks and end - chunks[-1][0][0] <= LONGEST_CHUNK and start - chunks[-1][-1][1] <= LONGEST_PAUSE:
-            chunks[-1].append((start, end))
-        else:
-            chunks.append([(start, end)])
-    return chunks
+def quiet_speech(source: AudioSource) -> list[Gain]:
+    """Beside a loud voice, the detector and Whisper both pass over a quiet one. So search between the loud parts."""
+    found: list[Gain] = []
+    for number, block in enumerate(blocks(source, BLOCK)):
+        spans, offset = list(between_loud_parts(block)), (source.start or 0.0) + number * BLOCK
+        # Anybody's sentences trail off. Only a longer stretch, or a faint one by itself, is a sign of a quiet person.
+        if any(gain * min(b - a, 1.2) > QUIET_PERSON and (b - a > 1 or alone) for (a, b, gain), alone in spans):
+            found += [(round(offset + a, 3), round(offset + b, 3), round(gain, 1)) for (a, b, gain), _ in spans]
+    return found
 
 
-def channel_turns(source: AudioSource) -> list[tuple[float, float, int]]:
-    """(start, end, channel) for a call with one speaker on each channel. For any other recording, nothing."""
-    parts = []
-    for block in blocks(source, BLOCK, stereo=True):
-        parts.append(frame_levels(block))
-        if len(parts) == 1 and np.ptp(parts[0], axis=0).sum() < 0.1 * parts[0].max(0).sum():
-            return []  # ordinary stereo; no need to decode the rest
-    if not parts or not parts[0].size:
-        return []
-    levels = np.concatenate(parts, 1)  # (2, frames)
-    active = levels.max(0) > max(SILENCE, np.percentile(levels.max(0), 98) / 10)
-    leads = (levels > APART * levels[::-1]) & active
-    if leads.sum() < 0.7 * active.sum() or leads.sum(1).min() <= 0.02 * active.sum():
-        return []
-    return sorted((start, end, channel) for channel in (0, 1) for start, end in runs(leads[channel]))
+def between_loud_parts(block: Samples) -> Iterator[tuple[Gain, bool]]:
+    """Each span of speech with the gain that makes it as loud, and whether pauses set it apart."""
+    from faster_whisper.vad import VadOptions, get_speech_timestamps
+
+    options = VadOptions(0.5, None, 200, LONGEST_CHUNK - 1, min_silence_duration_ms=400, speech_pad_ms=200)
+    if len(block) < RATE:
+        return
+    loud = loud_level(block)
+    for start, end in runs(np.convolve(frame_levels(block) > loud / QUIET, np.ones(11), "same") == 0):
+        sound = block[round(start * RATE) : round(end * RATE)]
+        if end - start > 0.5 and loud_level(sound) > max(loud / TOO_FAINT, 10 * SILENCE):
+            for span in get_speech_timestamps(peak_levelled(sound), options):
+                gain = loud / max(loud_level(sound[span["start"] : span["end"]]), loud / TOO_FAINT)
+                alone = span["start"] > 0 and span["end"] < len(sound)
+                yield (start + span["start"] / RATE, start + span["end"] / RATE, gain), alone
 
 
-def runs(frames: np.ndarray) -> list[Span]:
-    edges = np.flatnonzero(np.diff(frames, prepend=False, append=False)) * FRAME / RATE
-    return list(zip(edges[::2].tolist(), edges[1::2].tolist(), strict=True))
+def with_gains(samples: Samples, start: float, gains: Sequence[Gain]) -> Samples:
+    factors = np.ones_like(samples)
+    for first, last, gain in gains:
+        factors[max(0, round((first - start) * RATE)) : max(0, round((last - start) * RATE))] *= gain
+    return samples * factors

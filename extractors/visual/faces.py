@@ -1,6 +1,7 @@
 """Find faces with YuNet, and crop them upright."""
 
 import threading
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,6 +23,7 @@ SURROUNDINGS = 0.7  # from a face's centre, in its heights
 
 THIS_THREAD = threading.local()
 
+warnings.filterwarnings("ignore", "Image size .* is too large", module="yuface")  # it is only slower
 cv2.setNumThreads(0)
 cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_ERROR)  # OpenCV 5 warns each time that it loads YuNet
 
@@ -66,15 +68,17 @@ def detections(picture: Picture, weights: Path | None) -> np.ndarray:
     return np.zeros((0, 15)) if rows is None else rows
 
 
-def find_faces(picture: Picture, weights: Path | None = None, near: Sequence[Face] = ()) -> list[Face]:
+def find_faces(
+    picture: Picture, weights: Path | None = None, near: Sequence[Face] = (), side: int = DETECTION_SIDE
+) -> list[Face]:
     """With `near`, only around those faces: YuNet's time goes with the area that it searches."""
-    scale = min(1.0, DETECTION_SIDE / max(picture.shape))
+    scale = min(1.0, side / max(picture.shape))
     if min(picture.shape[:2]) * scale < GRID:
         return []
     small: np.ndarray = cv2.resize(picture, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
     corner = np.zeros(2, int)
     if near:
-        reaches = [(face.centre + side * SURROUNDINGS * face.height) * scale for face in near for side in (-1, 1)]
+        reaches = [(face.centre + sign * SURROUNDINGS * face.height) * scale for face in near for sign in (-1, 1)]
         # On YuNet's own grid, so that it finds the boxes that it would in the whole picture.
         corner = np.maximum(0, np.min(reaches, 0) // GRID * GRID).astype(int)
         right, bottom = (np.ceil(np.max(reaches, 0) / GRID) * GRID).astype(int)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -13,14 +14,16 @@ from erc_pipeline.extractors.base import RATE, Samples, SpeakingFace, VisualExtr
 from erc_pipeline.extractors.media.audio import read_spans
 from erc_pipeline.extractors.media.levels import FRAME, SILENCE, frame_levels
 from erc_pipeline.extractors.media.probing import probe
-from erc_pipeline.extractors.media.video import Picture, pictures_at
-from erc_pipeline.extractors.visual.faces import Face, crop, find_faces
+from erc_pipeline.extractors.media.video import LONGEST_SIDE, Picture, pictures_at
+from erc_pipeline.extractors.visual.faces import DETECTION_SIDE, Face, crop, find_faces
 
 FEWEST_FRAMES, MOST_FRAMES = 3, 120
 SHOT_CHANGE = 28  # mean difference of two thumbnails, out of 255
 SECONDS_BETWEEN_SEARCHES = 1.4
 LEAST_MOVEMENT = 0.012  # a frozen face gives 0, and a talking one 0.03 to 0.25
 LEAST_SHARE = 0.2  # of the utterance's frames; a face seen in fewer may be anyone's
+STILL = 0.7  # of a shared screen's pixels stay as they were
+EDGE, LARGEST_THUMBNAIL_FACE = 0.25, 0.15  # as shares of the picture
 # Rows and columns in a 64-pixel crop.
 MOUTH, EYES_AND_NOSE = (slice(41, 57), slice(19, 45)), (slice(19, 37), slice(15, 49))
 REACH = 6
@@ -67,27 +70,31 @@ class Track:
 class Tracker:
     """Collects the tracks of one utterance, a picture at a time."""
 
+    picture_side, detection_side = LONGEST_SIDE, DETECTION_SIDE
+
     def __init__(self, source: VideoSource, times: np.ndarray, extractor: VisualExtractor) -> None:
         self.source, self.times, self.extractor = source, times, extractor
         self.tracks: list[Track] = []
-        self.seen, self.searched = 0, 0.0
+        self.seen, self.searched, self.still = 0, 0.0, False
         self.previous: tuple[Picture, np.ndarray] | None = None
 
     def faces_in(self, picture: Picture, known: list[Face]) -> list[Face]:
         """The whole picture is searched now and then, and whenever a face that was there is lost."""
         weights = self.extractor.detector_weights
         if known and self.times[self.seen] - self.searched < SECONDS_BETWEEN_SEARCHES:
-            found = find_faces(picture, weights, near=known)
+            found = find_faces(picture, weights, known, self.detection_side)
             if all(any(continues(last, face) for face in found) for last in known):
                 return found
         self.searched = self.times[self.seen]
-        return find_faces(picture, weights)
+        return find_faces(picture, weights, side=self.detection_side)
 
     def add_frame(self, whole: Picture) -> None:
         left, right = (round(edge * whole.shape[1]) for edge in self.source.region)
         picture = whole[:, left:right]
         thumbnail = cv2.resize(picture[::8, ::8], (16, 9), interpolation=cv2.INTER_AREA)
         same_shot = self.previous is not None and cv2.absdiff(thumbnail, self.previous[1]).mean() < SHOT_CHANGE
+        if self.previous and not self.still and picture.shape == self.previous[0].shape:
+            self.still = bool(np.mean(cv2.absdiff(picture[::8, ::8], self.previous[0][::8, ::8]) == 0) > STILL)
         open_tracks = [track for track in self.tracks if same_shot and track.frames[-1] == self.seen - 1]
         for face in self.faces_in(picture, [track.faces[-1] for track in open_tracks]):
             track = next((track for track in open_tracks if continues(track.faces[-1], face)), None)
@@ -137,6 +144,22 @@ class Tracker:
         )
 
 
+class ThumbnailTracker(Tracker):
+    """Looks closer, for the small picture of the speaker that a call puts at the edge of a shared screen."""
+
+    picture_side, detection_side = 1920, 1280
+
+    def faces_in(self, picture: Picture, known: list[Face]) -> list[Face]:
+        if self.seen and not self.tracks and self.times[self.seen] - self.searched < SECONDS_BETWEEN_SEARCHES:
+            return []
+        size = np.array(picture.shape[1::-1])
+        return [
+            face
+            for face in super().faces_in(picture, known)
+            if face.height < LARGEST_THUMBNAIL_FACE * size[1] and np.abs(face.centre / size - 0.5).max() > 0.5 - EDGE
+        ]
+
+
 def continues(last: Face, face: Face) -> bool:
     return bool(np.linalg.norm(face.centre - last.centre) < 0.6 * last.height and 0.7 < face.height / last.height < 1.4)
 
@@ -156,15 +179,26 @@ def speaking_faces(
         if seconds <= MAX_UTTERANCE_SECONDS:
             count = int(np.clip(round(seconds * extractor.frames_per_second), FEWEST_FRAMES, MOST_FRAMES))
             trackers[index] = Tracker(source, start + (np.arange(count) + 0.5) * max(seconds, 0) / count, extractor)
-    schedule = sorted((time, index) for index, tracker in trackers.items() for time in tracker.times)
-    if schedule:
-        for picture, (_, index) in zip(pictures_at(file, [time for time, _ in schedule]), schedule, strict=False):
-            trackers[index].add_frame(picture)
     sounds = sounds_of([audio for _, audio in spans])
-    return [
-        trackers[i].speaker(sounds[audio]) if i in trackers else Missing.too_long()
-        for i, (_, audio) in enumerate(spans)
-    ]
+    follow(file, list(trackers.values()))
+    faces = {index: tracker.speaker(sounds[spans[index][1]]) for index, tracker in trackers.items()}
+    closer = {
+        index: ThumbnailTracker(tracker.source, tracker.times, extractor)
+        for index, tracker in trackers.items()
+        if isinstance(faces[index], Missing) and tracker.seen and (tracker.still or not tracker.tracks)
+    }
+    follow(file, list(closer.values()))
+    for index, tracker in closer.items():
+        if isinstance(face := tracker.speaker(sounds[spans[index][1]]), SpeakingFace):
+            faces[index] = face
+    return [faces.get(index, Missing.too_long()) for index in range(len(spans))]
+
+
+def follow(file: Path, trackers: Sequence[Tracker]) -> None:
+    if schedule := sorted((time, index) for index, tracker in enumerate(trackers) for time in tracker.times):
+        pictures = pictures_at(file, [time for time, _ in schedule], trackers[0].picture_side)
+        for picture, (_, index) in zip(pictures, schedule, strict=False):
+            trackers[index].add_frame(picture)
 
 
 def sounds_of(sources: Sequence[AudioSource | None]) -> dict[AudioSource | None, Samples | Missing]:

@@ -74,7 +74,7 @@ class Cue(NamedTuple):
     speaker: str | None
     text: str
     language: str | None = None
-    channel: int | None = None
+    source: AudioSource | None = None  # where its speaker has a microphone of their own
     words: Sequence[Word] = ()
     emotion: str | None = None  # only ever a person's label
 
@@ -127,8 +127,8 @@ class Utterance:
         """The ratings in the order of DIMENSIONS, with NaN for any that it lacks."""
         return tuple(self.ratings.get(name, np.nan) for name in DIMENSIONS)
 
-    def use_media(self, file: Path, channel: int | None = None) -> None:
-        self.audio = AudioSource(file, self.start, self.end, channel)
+    def use_media(self, file: Path, sound: AudioSource | None = None) -> None:
+        self.audio = (sound or AudioSource(file))._replace(start=self.start, end=self.end)
         self.video = VideoSource(file, self.start, self.end)
 
     def mask_media(self, reason: str) -> None:
@@ -146,6 +146,7 @@ class Recording:
     turns: list[Cue] | None = None  # who speaks when, from an RTTM file
     duration: float | None = None  # None while it is not known to be readable
     channels: int = 0
+    participants: dict[Path, str] = field(default_factory=dict)  # each one's own sound file, and their name
     may_be_notes: bool = False  # the transcript is a namesake with no names or times
 
 
@@ -166,7 +167,7 @@ class Dialogue:
             )
             utterance.place, utterance.words = f"{place}, utterance {index}", cue.words
             if self.recording and cue.start is not None:
-                utterance.use_media(self.recording.file, cue.channel)
+                utterance.use_media(self.recording.file, cue.source)
             self.utterances.append(utterance)
 
 
@@ -214,7 +215,7 @@ class Corpus:
         """Everything of the user's that this corpus reads."""
         sources = (source for row in self.utterances() for source in (row.audio, row.video) if source)
         unread = {Path(failure.file) for failure in self.failures}
-        recordings = {recording.file for _, recording in self.recordings()}
+        recordings = {file for _, each in self.recordings() for file in (each.file, *each.participants)}
         files = self.inputs | unread | recordings | {source.file for source in sources}
         return {file for file in files if not isinstance(file, MemoryFile)}
 

@@ -13,6 +13,7 @@ from erc_pipeline.inputs.transcripts.sides import SIDE, merged, speakers_of_side
 from erc_pipeline.inputs.transcripts.timed_text import read_rttm
 from erc_pipeline.inputs.transcripts.timing import with_times
 from erc_pipeline.inputs.transcripts.turns import PLAIN_TEXT
+from erc_pipeline.inputs.zoom import meeting_of, participants
 
 VIDEO_SUFFIXES = set(".3gp .avi .flv .m2ts .m4v .mkv .mov .mp4 .mpeg .mpg .mts .mxf .ogv .ts .vob .webm .wmv".split())
 AUDIO_SUFFIXES = set(".aac .ac3 .aif .aiff .amr .caf .flac .m4a .m4b .mka .mp3 .oga .ogg .opus .sph .wav .wma".split())
@@ -45,7 +46,7 @@ def walk(root: Path, corpus: Corpus) -> Iterator[tuple[Path, list[str]]]:
 def read_recording(
     file: Path, name: str, sidecars: Sidecars, corpus: Corpus, transcript: Path | None = None, rttm: Path | None = None
 ) -> Dialogue:
-    recording = Recording(file)
+    recording = Recording(file, participants=participants(file))
     dialogue = Dialogue(name, recording=recording, find_speakers=True)
     found = (transcript, named_transcript(transcript, corpus)) if transcript else sidecars.transcript_of(file, corpus)
     if found:
@@ -104,10 +105,11 @@ def read_clips(clips: Sequence[Path], prefix: str, sidecars: Sidecars, corpus: C
 def one_of_each(media: Sequence[Path], corpus: Corpus) -> list[Path]:
     """Zoom saves one meeting as several files, and a sound file may be a video's own track. Keep the video."""
     kept: dict[object, Path] = {}
-    with_video = {recording_name(file) for file in media if file.suffix.lower() in VIDEO_SUFFIXES}
+    names = {file: meeting_of(file) or recording_name(file) for file in media}
+    with_video = {names[file] for file in media if file.suffix.lower() in VIDEO_SUFFIXES}
     for file in sorted(media, key=lambda file: file.suffix.lower() not in VIDEO_SUFFIXES):
-        name = recording_name(file)
-        twin = name.endswith("_recording") or CLIP.fullmatch(name)
+        name = names[file]
+        twin = name.endswith("_recording") or CLIP.fullmatch(name) or meeting_of(file)
         first = kept.setdefault(name if twin and name in with_video else file, file)
         if first != file:
             corpus.notes.append(f"{file}: passed over, as the same recording as {first.name}.")
@@ -118,12 +120,15 @@ def one_of_each(media: Sequence[Path], corpus: Corpus) -> list[Path]:
 def read_folder(root: Path, corpus: Corpus) -> list[Dialogue]:
     dialogues: list[Dialogue] = []
     transcripts: list[Path] = []
+    parts: set[Path] = set()  # of recordings in the folders above
     any_media = False
     for folder, names in walk(root, corpus):
         prefix = "".join(f"{part}/" for part in folder.relative_to(root).parts)
         sidecars = Sidecars(folder, names)
         transcripts += sidecars.transcripts
         media = one_of_each([folder / name for name in names if Path(name).suffix.lower() in MEDIA_SUFFIXES], corpus)
+        media = [file for file in media if file not in parts]
+        parts.update(*map(participants, media))
         any_media |= bool(media)
         for name in (name for name in names if Path(name).suffix.lower() not in KNOWN_SUFFIXES):
             corpus.passed_over[folder / name] = "not a kind of recording or transcript that can be read"

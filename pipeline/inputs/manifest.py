@@ -42,8 +42,8 @@ def media_path(manifest: Path, cell: str) -> Path:
 def attach_media(utterance: Utterance, manifest: Path, row: dict[str, str]) -> None:
     channel, track = (number(row[name]) if row.get(name) else None for name in ("audio_channel", "audio_track"))
     left, right = number(row.get("video_left") or "0"), number(row.get("video_right") or "1")
-    if channel not in (None, 0, 1):
-        raise ValueError("audio_channel must be 0 or 1")
+    if channel is not None and (channel < 0 or channel % 1):
+        raise ValueError("audio_channel must be a whole number, counted from 0")
     if track is not None and (track < 1 or track % 1):
         raise ValueError("audio_track must be a whole number, counted from 1")
     if not 0 <= left < right <= 1:

@@ -1,6 +1,7 @@
 """What a page needs to know in order to play a recording."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from urllib.parse import quote
 
@@ -32,20 +33,21 @@ def tracks(file: Path) -> Json:
         return {"video": video is not None, "audioType": audio_type}
 
 
-def playable_copy(file: Path, track: int | None, folder: Path) -> Path:
-    copy = folder / f"{file.stem}.{file_digest(file)[:8]}{f'-track{track}' if track else ''}.playable.mp4"
+def playable_copy(file: Path, spoken: Sequence[int | None], folder: Path) -> Path:
+    tag = "".join(f"-track{track}" for track in spoken if track)
+    copy = folder / f"{file.stem}.{file_digest(file)[:8]}{tag}.playable.mp4"
     if not copy.exists():
         with replacing(copy) as temporary:
-            write_playable(file, temporary, track and track - 1)
+            write_playable(file, temporary, [track and track - 1 for track in spoken])
     return copy
 
 
-def source(file: Path, track: int | None, folder: Path, playable: bool) -> Json:
+def source(file: Path, spoken: Sequence[int | None], folder: Path, playable: bool) -> Json:
     """The page's entry for one recording. One that cannot be read keeps its link, and gets a `failure`."""
     entry = {"name": file.name, "url": link(file, folder)}
     try:
         found = tracks(file)
-        return entry | ({"url": link(playable_copy(file, track, folder), folder)} if playable else found)
+        return entry | ({"url": link(playable_copy(file, spoken, folder), folder)} if playable else found)
     except FileError as error:
         if error.file != str(file):  # the copy cannot be written
             raise

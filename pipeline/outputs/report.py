@@ -69,9 +69,12 @@ class Report:
     def page(self, result: Labels, dialogue: LabelledDialogue) -> str:
         """A recording of which no playable copy can be made joins the result's failures."""
         said = [replace(row, annotation=None) for row in dialogue.utterances] if self.blind else dialogue.utterances
-        tracks = {row.file: row.audio_track for row in said if row.file}
+        tracks: dict[Path, set[int | None]] = {}
+        for row in said:
+            if row.file:
+                tracks.setdefault(row.file, set()).add(row.audio_track)
         folder = self.path.parent if self.path else Path()
-        media = {file: source(file, track, folder, self.playable) for file, track in tracks.items()}
+        media = {file: source(file, sorted(own, key=str), folder, self.playable) for file, own in tracks.items()}
         broken = [Failure(str(file), entry.pop("failure")) for file, entry in media.items() if "failure" in entry]
         if self.playable:
             result.failures += [each for each in broken if each.file not in {x.file for x in result.failures}]

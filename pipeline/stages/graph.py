@@ -21,13 +21,15 @@ from erc_pipeline.stages.given import given_vectors
 from erc_pipeline.stages.labels import LabelsStage
 from erc_pipeline.stages.language import LanguageStage
 from erc_pipeline.stages.media import AudioStage, VisualStage, require_face_detector
+from erc_pipeline.stages.microphones import MicrophonesStage
 from erc_pipeline.stages.probe import Media, ProbeStage, apply_media
 from erc_pipeline.stages.speakers import SpeakersStage, VoicesStage, name_speakers, to_diarize
 from erc_pipeline.stages.speech import (
-    ChannelStage,
+    QuietSpeechStage,
     SecondPassStage,
     SpeechStage,
     WordsStage,
+    evened,
     misidentified,
     to_recognise,
     untranscribed,
@@ -44,12 +46,13 @@ def find_utterances(run: Run, corpus: Corpus, options: Options, preset: Preset, 
     corpus.use_track(track)
     if run.only is None:
         require_face_detector(corpus, media, preset)
-    calls = run(ChannelStage(track), corpus)
-    streams = untranscribed(corpus, calls, track, rows="text" in preset.extractors)
+    microphones = run(MicrophonesStage(track), corpus)
+    streams = untranscribed(corpus, microphones, track, rows="text" in preset.extractors)
     speech = run(SpeechStage(), streams)
+    speech = evened(speech, run(QuietSpeechStage(), speech), microphones)
     words = run(WordsStage(recogniser), dict.fromkeys(to_recognise(speech), recogniser.language))
     words |= run(SecondPassStage(recogniser), misidentified(words))
-    make_utterances(corpus, streams, speech, words, calls)
+    make_utterances(corpus, streams, speech, words, microphones)
     corpus.use_track(track)
     embeddings = run(VoicesStage(), to_diarize(corpus, options.speakers))
     clusters = run(SpeakersStage(options.speakers), (corpus, embeddings))

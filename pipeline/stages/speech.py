@@ -1,31 +1,32 @@
-"""From sound to timed words, where no timed transcript gives them: channels, then speech, then words."""
+"""From sound to timed words, where no timed transcript gives them: speech, then words."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
 from erc_pipeline.core.networks.runtime import Runtime
-from erc_pipeline.core.records import AudioSource, Corpus, Cue, Dialogue, Missing, Recording, Utterance, Word
+from erc_pipeline.core.records import AudioSource, Corpus, Dialogue, Missing, Utterance, Word
 from erc_pipeline.dag.cache import Entry
 from erc_pipeline.dag.stage import Stage, Unit
 from erc_pipeline.extractors.base import Samples
+from erc_pipeline.extractors.speech.chunks import Gain, chunks_of, regained
 from erc_pipeline.extractors.speech.recognition import Recogniser
 from erc_pipeline.extractors.speech.sentences import Span, placed
 from erc_pipeline.inputs.transcripts.timing import stretches
 from erc_pipeline.stages.base import UsesExtractor
+from erc_pipeline.stages.microphones import Microphones
 
 ENOUGH_TO_TELL_LANGUAGE = 8  # words
-ChannelTurns = dict[Recording, list[Cue]]  # of the calls that have a speaker on each channel
 
 
 class Stream(NamedTuple):
-    """Sound to transcribe: a recording, one of its channels, or one row of a manifest."""
+    """Sound to transcribe: a recording, one person's microphone, or one row of a manifest."""
 
     source: AudioSource
     seconds: float
     dialogue: Dialogue
     row: Utterance | None = None
+    speaker: str | None = None  # whose microphone it is
 
 
 class Chunk(NamedTuple):
@@ -33,52 +34,25 @@ class Chunk(NamedTuple):
 
     stream: Stream
     spans: tuple[Span, ...]
+    gains: tuple[Gain, ...] = ()  # these raise a quiet voice, and mute bleed
 
 
 Speech = dict[Stream, list[Chunk]]
 Words = dict[Chunk, list[Word]]
 
 
-def channel_speaker(channel: int) -> str:
-    return f"Speaker {channel + 1}"
-
-
-@dataclass(frozen=True)
-class ChannelStage(Stage[Corpus, Recording, ChannelTurns]):
-    name: ClassVar[str] = "channels"
-    decodes: ClassVar[bool] = True
-    track: int | None
-
-    def units(self, corpus: Corpus) -> Iterator[Unit[Recording]]:
-        for _, recording in corpus.recordings():
-            named = any(cue.speaker for cue in recording.cues or ())
-            if recording.channels == 2 and recording.turns is None and not named:
-                source = AudioSource(recording.file, track=self.track)
-                yield Unit(recording, source[1:], source, (source.file,), source, recording.duration or 0)
-
-    def prepare(self, payloads: Sequence[AudioSource]) -> Sequence[object]:
-        from erc_pipeline.extractors.speech.voice_activity import channel_turns
-
-        return [channel_turns(source) for source in payloads]
-
-    def result(self, entries: Iterable[tuple[Recording, Entry]]) -> ChannelTurns:
-        return {
-            recording: [Cue(start, end, channel_speaker(side), "", channel=side) for start, end, side in entry.info]
-            for recording, entry in entries
-            if entry.info
-        }
-
-
-def untranscribed(corpus: Corpus, calls: ChannelTurns, track: int | None, rows: bool) -> list[Stream]:
+def untranscribed(corpus: Corpus, microphones: Microphones, track: int | None, rows: bool) -> list[Stream]:
     """With `rows`, a manifest's rows that have no text are transcribed too."""
     streams = []
     for dialogue in corpus.dialogues:
         recording = dialogue.recording
         lacks_times = recording and (recording.cues is None or any(None in cue[:2] for cue in recording.cues))
         if recording and lacks_times and recording.duration is not None:
-            for channel in (0, 1) if recording in calls and recording.cues is None else (None,):
-                source = AudioSource(recording.file, channel=channel, track=track)
-                streams.append(Stream(source, recording.duration, dialogue))
+            own = microphones.get(recording, [])
+            if own and (recording.cues is None or len({x.source.track for x in own}) > 1):
+                streams += [Stream(x.source, recording.duration, dialogue, speaker=x.speaker) for x in own]
+            else:
+                streams.append(Stream(AudioSource(recording.file, track=track), recording.duration, dialogue))
         elif rows and not recording:
             wordless = (row for row in dialogue.utterances if row.text is None)
             streams += [Stream(row.audio, 30, dialogue, row) for row in wordless if row.audio]
@@ -107,12 +81,43 @@ class SpeechStage(Stage[Sequence[Stream], Stream, Speech]):
             yield Unit(stream, stream.source[1:], stream.source, (stream.source.file,), stream.source, stream.seconds)
 
     def prepare(self, payloads: Sequence[AudioSource]) -> Sequence[object]:
-        from erc_pipeline.extractors.speech.voice_activity import chunks_of, speech_spans
+        from erc_pipeline.extractors.speech.voice_activity import speech_spans
 
         return [chunks_of(speech_spans(source)) for source in payloads]
 
     def result(self, entries: Iterable[tuple[Stream, Entry]]) -> Speech:
         return {stream: [Chunk(stream, tuple(map(tuple, spans))) for spans in entry.info] for stream, entry in entries}
+
+
+class QuietSpeechStage(Stage[Speech, Stream, dict[Stream, list[Gain]]]):
+    name: ClassVar[str] = "quiet"
+    decodes: ClassVar[bool] = True
+
+    def units(self, speech: Speech) -> Iterator[Unit[Stream]]:
+        return SpeechStage().units([stream for stream, chunks in speech.items() if chunks])
+
+    def prepare(self, payloads: Sequence[AudioSource]) -> Sequence[object]:
+        from erc_pipeline.extractors.speech.voice_activity import quiet_speech
+
+        return [quiet_speech(source) for source in payloads]
+
+    def result(self, entries: Iterable[tuple[Stream, Entry]]) -> dict[Stream, list[Gain]]:
+        return {stream: list(map(tuple, entry.info)) for stream, entry in entries}
+
+
+def evened(speech: Speech, quiet: Mapping[Stream, list[Gain]], microphones: Microphones) -> Speech:
+    """Add the quiet speech and take out the bleed. A stream with neither keeps its chunks."""
+    bleed = {own.source: own.bleed for found in microphones.values() for own in found}
+    result = dict(speech)
+    for stream, chunks in speech.items():
+        muted = [(start, end, 0.0) for start, end in bleed.get(stream.source, ()) if stream.speaker]
+        if gains := quiet.get(stream, []) + muted:
+            groups = chunks_of(regained([span for chunk in chunks for span in chunk.spans], gains))
+            result[stream] = [
+                Chunk(stream, tuple(spans), tuple(x for x in gains if x[0] < spans[-1][1] and spans[0][0] < x[1]))
+                for spans in groups
+            ]
+    return result
 
 
 class WordsStage(UsesExtractor[Recogniser], Stage[Mapping[Chunk, str | None], Chunk, Words]):
@@ -125,15 +130,18 @@ class WordsStage(UsesExtractor[Recogniser], Stage[Mapping[Chunk, str | None], Ch
         for chunk, language in languages.items():
             start, end = chunk.spans[0][0], chunk.spans[-1][1]
             source = chunk.stream.source._replace(start=start, end=end)
-            yield Unit(chunk, (source[1:], language), (source, language), (source.file,), source, end - start)
+            content = (source[1:], language, *chunk.gains)
+            yield Unit(chunk, content, (source, language, chunk.gains), (source.file,), source, end - start)
 
-    def prepare(self, payloads: Sequence[tuple[AudioSource, str | None]]) -> Sequence[object]:
+    def prepare(self, payloads: Sequence[tuple[AudioSource, str | None, Sequence[Gain]]]) -> Sequence[object]:
         from erc_pipeline.extractors.media.audio import read_spans
-        from erc_pipeline.extractors.speech.voice_activity import peak_levelled
+        from erc_pipeline.extractors.speech.voice_activity import peak_levelled, with_gains
 
-        sources, languages = zip(*payloads, strict=True)
-        sounds = (span if isinstance(span, Missing) else peak_levelled(span) for span in read_spans(sources))
-        return list(zip(sounds, languages, strict=True))
+        sounds = read_spans([source for source, _, _ in payloads])
+        return [
+            (x if isinstance(x, Missing) else peak_levelled(with_gains(x, source.start or 0, gains)), language)
+            for x, (source, language, gains) in zip(sounds, payloads, strict=True)
+        ]
 
     def compute(self, prepared: Sequence[tuple[Samples | Missing, str | None]], runtime: Runtime) -> list[Entry]:
         return [

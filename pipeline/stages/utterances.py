@@ -10,7 +10,8 @@ from erc_pipeline.core.records import Corpus, Cue, Dialogue, Recording, Word
 from erc_pipeline.extractors.speech.sentences import Span, align, padded, sentences, spoken
 from erc_pipeline.extractors.speech.turn_lookup import TurnLookup
 from erc_pipeline.inputs.transcripts.timing import has_times, stretches, with_times
-from erc_pipeline.stages.speech import ChannelTurns, Speech, Stream, Words, channel_speaker, to_recognise
+from erc_pipeline.stages.microphones import Microphones
+from erc_pipeline.stages.speech import Speech, Stream, Words, to_recognise
 
 STAMP_ERROR = 0.5  # seconds; most stamps are whole ones
 
@@ -23,7 +24,7 @@ class Transcription(NamedTuple):
 
 
 def make_utterances(
-    corpus: Corpus, streams: Sequence[Stream], speech: Speech, words: Words, calls: ChannelTurns
+    corpus: Corpus, streams: Sequence[Stream], speech: Speech, words: Words, microphones: Microphones
 ) -> None:
     by_dialogue: dict[Dialogue, list[Transcription]] = {}
     unrecognised = set(to_recognise(speech)) - words.keys()
@@ -36,9 +37,10 @@ def make_utterances(
         if stream.row and said:
             stream.row.text, stream.row.language = spoken(said), said[0].language
     for dialogue, recording in corpus.recordings():
-        turns = TurnLookup(calls.get(recording) or recording.turns or [])
+        own = [Cue(*span, x.speaker, "", source=x.source) for x in microphones.get(recording, ()) for span in x.turns]
+        turns = TurnLookup(recording.turns or [])
         if found := by_dialogue.get(dialogue):
-            cues = aligned(recording, found[0]) if recording.cues else recognised(recording, found, turns)
+            cues = aligned(recording, found) if recording.cues else recognised(recording, found, turns)
             unmatched = all(part.complete for part in found) and not has_times(cues)
             if unmatched and recording.may_be_notes:
                 corpus.notes.append(f"{recording.transcript}: not used, as it does not match the recording's speech.")
@@ -47,8 +49,9 @@ def make_utterances(
                 text_only = f"its speech does not match {recording.transcript}, so only the text is used"
                 corpus.notes.append(f"{recording.file}: {text_only if cues else 'no speech was found'}.")
             dialogue.take_cues(cues, recording.transcript or recording.file)
-        if turns.turns:
-            name_from_turns(dialogue, turns)
+        name_from_turns(dialogue, turns)
+        if recording.transcript:
+            give_microphones(dialogue, recording, TurnLookup(own))
     lost = {dialogue for dialogue, recording in corpus.recordings() if str(recording.file) in corpus.failed_files}
     corpus.dialogues = [dialogue for dialogue in corpus.dialogues if dialogue.utterances or dialogue not in lost]
 
@@ -56,22 +59,23 @@ def make_utterances(
 def recognised(recording: Recording, transcriptions: Sequence[Transcription], turns: TurnLookup) -> list[Cue]:
     cues = []
     for stream, speech, words, _ in transcriptions:
-        channel = stream.source.channel
-        if channel is None:
-            words = [word._replace(speaker=turns.speaker(word.start, word.end)) for word in words]
+        words = [word._replace(speaker=turns.speaker(word.start, word.end)) for word in words]
         groups = sentences(words)
         spans = padded([(group[0].start, group[-1].end) for group in groups], speech, recording.duration or 0)
         for group, (start, end) in zip(groups, spans, strict=True):
-            if channel is None:
-                cues.append(Cue(start, end, group[0].speaker, spoken(group), group[0].language, words=group))
-            elif turns.share(start, end, channel_speaker(channel)) > 0.1:  # else it is the other side's echo
-                cues.append(Cue(start, end, channel_speaker(channel), spoken(group), group[0].language, channel))
+            speaker, source = group[0].speaker or stream.speaker, stream.source if stream.speaker else None
+            cues.append(Cue(start, end, speaker, spoken(group), group[0].language, source, group))
     return sorted(cues, key=lambda cue: cue.start or 0)
 
 
-def aligned(recording: Recording, transcription: Transcription) -> list[Cue]:
+def aligned(recording: Recording, transcriptions: Sequence[Transcription]) -> list[Cue]:
     """Find the times that the transcript lacks. Those that it states are kept."""
-    stated, (_, speech, words, _), duration = recording.cues or [], transcription, recording.duration or 0
+    stated, duration = recording.cues or [], recording.duration or 0
+    speech = sorted(span for each in transcriptions for span in each.speech)
+    words = transcriptions[0].words
+    if len(transcriptions) > 1:
+        groups = (group for each in transcriptions for group in sentences(each.words))
+        words = [word for group in sorted(groups, key=lambda group: group[0].start) for word in group]
     cues = []
     for start, end, group in stretches(stated):
         if group[-1].start is not None:
@@ -102,8 +106,17 @@ def speech_end(cue: Cue, speech: Sequence[Span], is_last: bool) -> float:
 
 def name_from_turns(dialogue: Dialogue, turns: TurnLookup) -> None:
     """Names in a transcript win, so with any of those the turns are not used."""
-    if not any(utterance.speaker for utterance in dialogue.utterances):
+    if turns.turns and not any(utterance.speaker for utterance in dialogue.utterances):
         for utterance in dialogue.utterances:
             if utterance.audio and utterance.start is not None and utterance.end is not None:
-                turn = turns.turn(utterance.start, utterance.end)
-                utterance.speaker, utterance.audio = turn.speaker, utterance.audio._replace(channel=turn.channel)
+                utterance.speaker = turns.speaker(utterance.start, utterance.end)
+
+
+def give_microphones(dialogue: Dialogue, recording: Recording, turns: TurnLookup) -> None:
+    """A transcript's line takes the sound of the microphone that speaks most in it, and its name if none has one."""
+    named = any(utterance.speaker for utterance in dialogue.utterances)
+    for utterance in dialogue.utterances if turns.turns else ():
+        if utterance.audio and utterance.start is not None and utterance.end is not None:
+            turn = turns.turn(utterance.start, utterance.end)
+            utterance.use_media(recording.file, turn.source)
+            utterance.speaker = utterance.speaker if named else turn.speaker

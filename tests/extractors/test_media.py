@@ -1,4 +1,6 @@
+import shutil
 import socket
+import subprocess
 import tracemalloc
 from fractions import Fraction
 
@@ -7,6 +9,7 @@ import numpy as np
 import pytest
 from conftest import write
 from media import clip, pictures, sound, tone, write_media
+from scipy.io import wavfile
 from scipy.signal import resample_poly
 
 from erc_pipeline.core.errors import FileError
@@ -18,7 +21,7 @@ from erc_pipeline.extractors.media.levels import levelled
 from erc_pipeline.extractors.media.probing import probe
 from erc_pipeline.extractors.media.video import pictures_at
 from erc_pipeline.extractors.visual.extractors import Expression
-from erc_pipeline.extractors.visual.faces import find_faces
+from erc_pipeline.extractors.visual.faces import crop, find_faces
 from erc_pipeline.extractors.visual.speaking_face import speaking_faces
 
 
@@ -80,6 +83,78 @@ def test_times_match_a_players_clock_after_a_seek(tmp_path, name, options):
     assert duration(file) == pytest.approx(70, abs=1.1)
     assert np.argmax(np.abs(heard(file, 64, 67)) > 0.1) / RATE == pytest.approx(1, abs=0.1)
     assert [picture.mean() > 100 for picture in pictures_at(file, [64.7, 65.5, 66.5])] == [False, True, False]
+
+
+@pytest.mark.parametrize(
+    ("name", "codec", "balance"), [("a.wav", None, -1), ("a.m4a", None, -0.8), ("a.wav", "pcm_u8", -1)]
+)
+def test_stereo_in_opposite_phase_is_heard_as_mono(tmp_path, name, codec, balance):
+    speech = sound(0)[: 2 * RATE]
+    mixed = heard(write_media(tmp_path / name, [speech, balance * speech], codec=codec))[: len(speech)]
+    assert np.corrcoef(mixed, speech)[0, 1] > 0.97
+    assert mixed.std() > speech.std()
+
+
+@pytest.mark.parametrize(("count", "stated"), [(3, False), (4, False), (6, True), (8, False), (10, False)])
+def test_no_microphone_is_dropped_as_an_lfe_channel(tmp_path, count, stated):
+    channels = np.kron(np.eye(count), tone(1, 500)).astype(np.float32)
+    wavfile.write(file := tmp_path / "a.wav", RATE, channels.T)
+    file = write_media(file, channels) if stated else file
+    assert heard(file).reshape(count, -1).std(1).min() > 0.05
+    assert heard(file, channel=count - 1).reshape(count, -1).std(1).argmax() == count - 1
+    with pytest.raises(FileError, match=f"no audio channel {count}"):
+        heard(file, channel=count)
+
+
+def test_a_true_lfe_channel_is_left_out(tmp_path):
+    channels = np.zeros((6, 2 * RATE))
+    channels[2], channels[3] = tone(2, 440) / 4, tone(2, 60)
+    assert pitch(heard(write_media(tmp_path / "a.wav", channels))) == pytest.approx(440, abs=2)
+
+
+@pytest.mark.parametrize(
+    ("name", "offsets", "options"),
+    [
+        ("a.ts", (0, 0, 0), {}),
+        ("a.ts", (500, 2, 900), {}),
+        ("a.vob", (0, 0, 0), {"codec": "ac3", "video_codec": "mpeg2video", "rate": 48_000}),
+    ],
+)
+def test_joined_files_whose_timestamps_start_again_are_decoded_whole(tmp_path, name, offsets, options):
+    def part(number):
+        samples, frames = tone(25, 300 * (number + 1), options.get("rate", RATE)), [grey(80 * number)] * 625
+        file = tmp_path / str(number) / name
+        return write_media(file, samples, frames=frames, times=np.arange(625) / 25, offset=offsets[number], **options)
+
+    file = write(tmp_path / name, b"".join(part(number).read_bytes() for number in range(3)))
+    assert probe(file, False)["duration"] == pytest.approx(75, abs=0.5)
+    assert len(heard(file)) / RATE == pytest.approx(75, abs=0.5)
+    for time, number in ((23, 0), (26, 1), (48, 1), (51, 2), (73, 2)):
+        assert pitch(heard(file, time, time + 1)) == pytest.approx(300 * (number + 1), abs=3)
+        assert next(pictures_at(file, [time])).mean() == pytest.approx(80 * number, abs=8)
+
+
+@pytest.mark.skipif(not shutil.which("ffmpeg"), reason="PyAV cannot encode Theora")
+def test_theoras_empty_packets_repeat_a_frame(tmp_path):
+    source = write_media(tmp_path / "a.mkv", tone(4), frames=[grey(20)] * 30 + [grey(200)] * 30)
+    subprocess.run(["ffmpeg", "-v", "error", "-i", source, "-c:v", "libtheora", file := tmp_path / "a.ogv"], check=True)
+    assert [picture.mean() > 100 for picture in pictures_at(file, [0.5, 1.5, 2.5, 3.8])] == [False, False, True, True]
+
+
+@pytest.mark.parametrize(("width", "corner", "portrait"), [(224, (0, 1696), False), (320, (880, 20), True)])
+def test_a_thumbnail_beside_a_shared_screen_is_read(tmp_path, width, corner, portrait):
+    slide = cv2.putText(np.full((1080, 1920, 3), 245, np.uint8), "Results", (200, 200), 0, 4, (0, 0, 0), 8)
+    if portrait:
+        slide[300:660, 900:1220] = pictures(0)[0][:, 320:]
+    frames = []
+    for picture in pictures(0)[::2]:
+        thumbnail = cv2.resize(picture[:, :320], (width // 2, width * 9 // 16), interpolation=cv2.INTER_AREA)
+        frames.append(slide.copy())
+        frames[-1][corner[0] :, corner[1] :][: len(thumbnail), : width // 2] = thumbnail
+    found = face(write_media(tmp_path / "a.mp4", sound(0), frames=frames, times=np.arange(len(frames)) / 7.5))
+    assert found.height < 0.1
+    people = [crop(pictures(0)[0], x, 48) for x in sorted(find_faces(pictures(0)[0]), key=lambda x: x.centre[0])]
+    assert np.argmin([np.abs(found.crops.mean(0) - person).mean() for person in people]) == 0
 
 
 def test_a_spans_samples_do_not_depend_on_the_others(sample):
@@ -171,7 +246,7 @@ def test_memory_does_not_grow_with_a_recordings_length(tmp_path):
         frames = [cv2.resize(grey(90), (160, 90))] * len(times)
         file = write_media(tmp_path / f"{minutes}.mkv", tone(60 * minutes), frames=frames, times=times, codec="flac")
         tracemalloc.start()
-        assert sum(block.shape[1] for block in blocks(AudioSource(file), 20)) == 60 * minutes * RATE
+        assert sum(len(block) for block in blocks(AudioSource(file), 20)) == 60 * minutes * RATE
         assert sum(1 for _ in pictures_at(file, times)) == len(times)
         assert len(heard(file, times[-1] - 3, times[-1])) == 3 * RATE
         found = tracemalloc.get_traced_memory()[1]

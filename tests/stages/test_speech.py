@@ -12,6 +12,7 @@ from erc_pipeline.extractors.base import RATE
 from erc_pipeline.extractors.speech.sentences import plain_words
 
 TRUE_WORDS = set(plain_words(" ".join(cue.text for cue in CUES)))
+QUICK = {"whisper": "tiny", "modalities": "audio"}
 
 
 @pytest.fixture
@@ -52,15 +53,23 @@ def test_silence_noise_and_music_give_no_utterances(pipeline, tmp_path):
     assert "no speech" in result.notes[0]
 
 
-def test_channels_become_speakers(pipeline, tmp_path):
+@pytest.mark.parametrize("quiet", ["Speaker A", "Speaker B"])
+def test_a_much_quieter_person_is_transcribed(pipeline, tmp_path, quiet):
     speech = sound()
-    channels = np.zeros((2, len(speech)))
-    for index, cue in enumerate(CUES):
-        span = slice(round(cue.start * RATE), round(cue.end * RATE))
-        channels[1 - index % 2, span] = speech[span]
-    result = pipeline.label(write_media(tmp_path / "call.wav", channels), whisper="tiny", modalities="audio")
-    assert pairs(result.utterances) == {("Speaker A", "Speaker 2"), ("Speaker B", "Speaker 1")}
-    assert all(one.speaker == f"Speaker {one.audio_channel + 1}" for one in result.utterances)
+    for cue in (cue for cue in CUES if cue.speaker == quiet):
+        speech[round(cue.start * RATE) : round(cue.end * RATE)] /= 8
+    speech += 3e-4 * np.random.default_rng(0).standard_normal(len(speech))
+    found = pipeline.label(write_media(tmp_path / "a.wav", speech), **QUICK).utterances
+    assert len(TRUE_WORDS - set(plain_words(" ".join(one.text for one in found)))) <= 3
+    assert pairs(found) == {("Speaker A", "Speaker 1"), ("Speaker B", "Speaker 2")}
+
+
+def test_speech_that_takes_more_tokens_than_are_generated_is_all_kept(fresh, raw, monkeypatch):
+    """Greek and Hindi reach the true limit in 30 s, but only the larger Whispers can write them."""
+    monkeypatch.setattr("erc_pipeline.extractors.speech.recognition.MOST_TOKENS", 45)
+    found = fresh.label(raw, **QUICK).utterances
+    assert len(TRUE_WORDS - set(plain_words(" ".join(one.text for one in found)))) <= 3
+    assert (found[-1].start, found[-1].end) == pytest.approx(CUES[-1][:2], abs=0.4)
 
 
 def test_turns_from_another_tool_name_the_speakers(pipeline, raw):
