@@ -95,7 +95,11 @@ class Turn(NamedTuple):
 
 class TextExtractor(Extractor):
     reads_context: ClassVar[bool] = False
-    language: str = "en"  # text known to be in another language is masked; "any" masks none
+    language: str | tuple[str, ...] = "en"  # text known to be in another language is masked; "any" masks none
+
+    def reads(self, language: str | None) -> bool:
+        known = (self.language,) if isinstance(self.language, str) else self.language
+        return language is None or language in known or "any" in known
 
     def embed(self, dialogues: Sequence[Sequence[Turn]], runtime: Runtime) -> list[Vectors]:
         """One (turns, dim) array for each dialogue. Without `reads_context`, every dialogue is one turn."""

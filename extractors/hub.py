@@ -20,6 +20,7 @@ FILES = ["*.json", "*.txt", "*.model", "model*.safetensors", "*/model.safetensor
 VARIANTS = ["model.*.safetensors"]  # the same weights again, such as model.fp32-00001-of-00002.safetensors
 DOWNLOAD_MEGABYTES = {
     "FacebookAI/roberta-large": 1420,
+    "FacebookAI/xlm-roberta-large": 2260,
     "FacebookAI/roberta-base": 500,
     "openai/whisper-tiny": 150,
     "openai/whisper-base": 290,

@@ -6,7 +6,7 @@ from erc_pipeline.extractors.audio.extractors import OpenSmile, TransformerAudio
 from erc_pipeline.extractors.base import AudioExtractor, Extractor, TextExtractor, VisualExtractor, plug_ins
 from erc_pipeline.extractors.table import Given, Table
 from erc_pipeline.extractors.text.extractors import DialogueText, SentenceText, TransformerText
-from erc_pipeline.extractors.visual.extractors import DenseNetFace, Expression, TransformerFace
+from erc_pipeline.extractors.visual.extractors import DenseNetFace, Expression, FerPlus, TransformerFace
 
 KINDS: dict[str, type[Extractor]] = {"text": TextExtractor, "audio": AudioExtractor, "visual": VisualExtractor}
 VECTORS: dict[str, type[Extractor]] = {"table": Table, "given": Given}
@@ -19,7 +19,13 @@ BUILT_IN: dict[str, dict[str, type[Extractor]]] = {
         "transformer": TransformerAudio,
         **VECTORS,
     },
-    "visual": {"expression": Expression, "densenet": DenseNetFace, "transformer": TransformerFace, **VECTORS},
+    "visual": {
+        "ferplus": FerPlus,
+        "expression": Expression,
+        "densenet": DenseNetFace,
+        "transformer": TransformerFace,
+        **VECTORS,
+    },
 }
 
 

@@ -15,6 +15,7 @@ from erc_pipeline.core.atomic import write_atomically
 from erc_pipeline.core.errors import FileError
 from erc_pipeline.core.hashing import file_digest
 from erc_pipeline.core.results import Json
+from erc_pipeline.model.format_1 import TrustReduction, migrated
 from erc_pipeline.model.reduction import Reduction
 from erc_pipeline.model.settings import ModelSettings
 
@@ -35,7 +36,7 @@ class Card(BaseModel):
     preset: Json  # the extractors that made its vectors
     versions: dict[str, int]  # of those extractors
     language: str | None = None  # of its text, where that is known
-    trust_floors: dict[str, float] = {}  # for modalities that are reduced to logits and a trust: the lowest trust
+    trust_floors: dict[str, float] = {}  # of format 1's default model; see format_1.py
     temperature: float = 1.0
     offsets: list[float]
     training: Json = {}
@@ -44,16 +45,6 @@ class Card(BaseModel):
 
 def shipped_or_folder(name: str | Path) -> Path:
     return MODELS / name if isinstance(name, str) and name.isidentifier() and (MODELS / name).is_dir() else Path(name)
-
-
-def from_format_1(stored: Arrays) -> Arrays:
-    """Format 1 splits the input map of each attention layer in two, and has other names in its reductions."""
-    arrays = {key.replace("/spread", "/std").replace("/resting", "/untrusted_mean"): x for key, x in stored.items()}
-    for layer, _, kind in (key.partition(".key_value.") for key in stored if ".key_value." in key):
-        maps = [arrays.pop(f"{layer}.{name}.{kind}") for name in ("query", "key_value")]
-        arrays[f"{layer}.attention.in_proj_{kind}"] = np.concatenate(maps)
-        arrays[f"{layer}.attention.out_proj.{kind}"] = arrays.pop(f"{layer}.output.{kind}")
-    return arrays
 
 
 def save_checkpoint(folder: Path, card: Card, groups: Mapping[str, Arrays], extras: Mapping[str, Path]) -> None:
@@ -76,14 +67,15 @@ class Checkpoint:
     @cached_property
     def arrays(self) -> Arrays:
         stored = load_file(self.folder / WEIGHTS)
-        return from_format_1(stored) if self.card.format == 1 else stored
+        return migrated(stored) if self.card.format == 1 else stored
 
     def group(self, name: str) -> Arrays:
         return {key.removeprefix(f"{name}/"): value for key, value in self.arrays.items() if key.startswith(f"{name}/")}
 
     @cached_property
     def reductions(self) -> dict[str, Reduction]:
-        return {name: Reduction(**self.group(f"reduction/{name}")) for name in self.card.dims}
+        groups = {name: self.group(f"reduction/{name}") for name in self.card.dims}
+        return {name: (TrustReduction if "trust_floor" in x else Reduction)(**x) for name, x in groups.items()}
 
     @staticmethod
     def load(folder: Path) -> "Checkpoint":

@@ -1,6 +1,6 @@
 """MTG-ERC, whole. A masked modality takes no part in attention, in the graph or in the gates."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -15,11 +15,12 @@ from erc_pipeline.core.records import MODALITIES
 from erc_pipeline.core.subclasses import defined_subclass, name_of
 from erc_pipeline.model.batch import UNKNOWN_SLOT
 from erc_pipeline.model.checkpoint import Card, Checkpoint, shipped_or_folder
-from erc_pipeline.model.graph import GraphFusion
+from erc_pipeline.model.layers.gate import ReliabilityGate
+from erc_pipeline.model.layers.graph import GraphFusion
+from erc_pipeline.model.layers.transformers import Transformer, TransformerFusion, with_positions
 from erc_pipeline.model.prediction import Prediction, predict
 from erc_pipeline.model.pyg import conversations_of, dense_inputs
 from erc_pipeline.model.settings import ModelSettings
-from erc_pipeline.model.transformers import Transformer, TransformerFusion, with_positions
 
 
 class SoftmaxGate(nn.Module):
@@ -72,7 +73,7 @@ class Fusion(nn.Module):
 
 
 class MtgErc(nn.Module):
-    """Eq. 22 before its softmax. Shortcuts, which the paper lacks, add linear logits from each modality's vector.
+    """Eq. 22 before its softmax. Shortcuts and gates, which the paper lacks, add logits from each modality's vector.
 
     `dims` gives the size of each modality's vectors. Call it on a PyG batch from `Pipeline.dataset`, or on the padded
     tensors that `forward` takes.
@@ -86,6 +87,9 @@ class MtgErc(nn.Module):
         self.output = nn.Linear(settings.hidden, classes)
         direct = dims if settings.shortcuts or not settings.fusion else {}
         self.shortcuts = nn.ModuleDict({name: nn.Linear(size, classes, bias=False) for name, size in direct.items()})
+        gated = {name: size for name, size in dims.items() if name in settings.gated}
+        context_dim = sum(gated.values()) + len(MODALITIES)
+        self.gates = nn.ModuleDict({name: ReliabilityGate(size, context_dim, classes) for name, size in gated.items()})
         self.dims, self.settings = dict(dims), settings
         self.affect = nn.ModuleDict(
             {name: nn.Linear(settings.hidden + sum(dims.values()), 1) for name in settings.affect}
@@ -107,7 +111,7 @@ class MtgErc(nn.Module):
         return self(**inputs)[is_real][:, : self.classes]
 
     def predict(self, data: Data) -> Prediction:
-        """What `label` answers for each utterance of a PyG batch: after the trust rule and the calibration."""
+        """What `label` answers for each utterance of a PyG batch: after the calibration."""
         was_training, found = self.training, predict(in_torch(self), self.card, conversations_of(data))
         self.train(was_training)
         return Prediction(*map(np.concatenate, zip(*found, strict=True)))
@@ -133,8 +137,13 @@ class MtgErc(nn.Module):
             hidden = next(self.parameters()).new_zeros(*speakers.shape, self.settings.hidden)
         logits = self.output(hidden)  # Eq. 22
         logits = sum((self.shortcuts[name](x) for name, x in features.items() if name in self.shortcuts), logits)
-        vectors = [features.get(name, hidden.new_zeros(*speakers.shape, size)) for name, size in self.dims.items()]
-        ratings = [layer(torch.cat([hidden, *vectors], -1)) for layer in self.affect.values()]
+        vectors = {
+            name: features.get(name, hidden.new_zeros(*speakers.shape, size)) for name, size in self.dims.items()
+        }
+        for name, gate in self.gates.items():
+            context = torch.cat([*(vectors[each] for each in self.gates), present.float()], -1)
+            logits = logits + gate(vectors[name], context, masks[name], speakers)
+        ratings = [layer(torch.cat([hidden, *vectors.values()], -1)) for layer in self.affect.values()]
         return torch.cat([logits, *ratings], -1)
 
 
@@ -172,3 +181,16 @@ def new_network(
     network = network_class(settings)(dims, classes, settings)
     network.load_state_dict({name: torch.tensor(value) for name, value in start.items()}, strict=False)
     return network
+
+
+def weights_for(checkpoint: Checkpoint, modalities: Collection[str]) -> dict[str, np.ndarray]:
+    """For a network with only some of its modalities. The layers that read all of them lose the others' columns."""
+    card, weights = checkpoint.card, checkpoint.group("network")
+    kept = {name: [name in modalities] * size for name, size in card.dims.items()}
+    for name in card.settings.affect:
+        columns = np.hstack([[True] * card.settings.hidden, *kept.values()])
+        weights[f"affect.{name}.weight"] = weights[f"affect.{name}.weight"][:, columns]
+    for name in (gated := [name for name in kept if name in card.settings.gated]):
+        columns = np.hstack([*(kept[each] for each in gated), [True] * len(MODALITIES)])
+        weights[f"gates.{name}.gate.0.weight"] = weights[f"gates.{name}.gate.0.weight"][:, columns]
+    return weights

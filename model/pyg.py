@@ -10,7 +10,7 @@ from torch_geometric.utils import to_dense_batch
 
 from erc_pipeline.core.records import MODALITIES, Failure
 from erc_pipeline.model.batch import UNKNOWN_SLOT, Conversation
-from erc_pipeline.model.graph import FUTURE, edges
+from erc_pipeline.model.layers.graph import FUTURE, edges
 from erc_pipeline.model.settings import ModelSettings
 
 

@@ -15,8 +15,6 @@ class Reduction:
     std: Vectors  # (dim,)
     matrix: Vectors | None = None  # (dim, size)
     bias: Vectors | None = None  # (size,)
-    trust_floor: Vectors | None = None  # when set, the last output is a trust that scales the others
-    untrusted_mean: Vectors | None = None  # (size - 1,): the mean of those others where the trust is lowest
 
     @property
     def size(self) -> int:
@@ -28,10 +26,6 @@ class Reduction:
             x = x @ self.matrix
         if self.bias is not None:
             x = x + self.bias
-        if self.trust_floor is not None:
-            doubt = (1 - np.tanh(x[:, -1:] / 2)) / 2
-            trust = 1 - (1 - self.trust_floor) * doubt
-            x = np.concatenate([trust * (x[:, :-1] - doubt * self.untrusted_mean), trust], 1)
         return x.astype(np.float32)
 
 

@@ -29,6 +29,7 @@ class ModelSettings(Settings):
     transformer_heads: PositiveInt = Field(default=2, exclude_if=lambda heads: heads == 2)
     transformer_layers: PositiveInt = Field(default=1, exclude_if=lambda layers: layers == 1)
     graph_layers: PositiveInt = Field(default=1, exclude_if=lambda layers: layers == 1)
+    gated: tuple[Literal["audio", "visual"], ...] = Field(default=(), exclude_if=not_)  # each has a ReliabilityGate
     network: str | None = Field(default=None, exclude_if=not_)  # the name of a user's subclass of MtgErc
     # What it rates beside the label; `train` sets it from the corpus.
     affect: tuple[Literal["valence", "arousal"], ...] = Field(default=(), exclude_if=not_)

@@ -149,7 +149,7 @@ def test_live_work_and_memory_do_not_grow(application, monkeypatch):
     conversation = application(progress=lambda stage, _, total: totals.update({stage: total})).live()
     for number in range(6):
         said = conversation.add(speaker="AB"[number % 2], text=f"{number}!", audio=(sound(0)[number:RATE], RATE))
-    assert (said.id, totals) == ("5", {"text": 3, "audio": 1, "labels": 3})
+    assert (said.id, totals) == ("5", {"language": 3, "text": 3, "audio": 1, "labels": 3})
     assert len(conversation._cache.entries) == 8
 
 

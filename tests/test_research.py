@@ -12,7 +12,7 @@ from torch_geometric.loader import DataLoader
 from erc_pipeline import ErcError
 from erc_pipeline.config.presets import load_preset
 from erc_pipeline.model import ModelSettings, MtgErc
-from erc_pipeline.model.training import summed_loss
+from erc_pipeline.model.fitting.training import summed_loss
 
 DEEP = {"hidden": 12, "graph_heads": 1, "transformer_layers": 2, "transformer_heads": 3, "graph_layers": 2}
 PRESET = {"based_on": "light", "model": DEEP, "training": {"least_steps": 4}}
@@ -82,7 +82,7 @@ def test_class_weights_reach_the_loss(train, monkeypatch, chosen):
         assert loss.item() == pytest.approx(weights @ each, rel=1e-4)
         return loss
 
-    monkeypatch.setattr("erc_pipeline.model.training.summed_loss", watched)
+    monkeypatch.setattr("erc_pipeline.model.fitting.training.summed_loss", watched)
     folder = train(preset=PRESET | {"training": {"class_weights": chosen, "least_steps": 0}}, epochs=1).folder
     rows = [line.split("|") for line in (folder / "README.md").read_text().splitlines()]
     counts = np.array([int(row[2]) for row in rows if row[1:2] in ([" Cold "], [" Flat "], [" Warm "])])

@@ -11,10 +11,18 @@ HALF_RELIABLE_SECONDS = 1.0
 MOST_TO_CLUSTER = 400  # the longest utterances; the others then join the nearest voice
 # An embedding this near to another is the same words again, and no new evidence. The second part shrinks with length.
 REPEAT, REPEAT_IN_A_SECOND = 0.02, 0.04
-# Two groups are two people if their squared distance passes both bounds. The first grows as the groups shrink,
-# since little speech is noisy; the second keeps hours of one voice together.
-APART_FOR_SIZE, APART_AT_LEAST = 0.24, 0.135
 CLEAR_CHANGE = 0.08  # how much nearer to its own voice each side of a change must be
+
+
+class Apart(NamedTuple):
+    """Two groups are two people if their squared distance passes both bounds."""
+
+    for_size: float  # it grows as the groups shrink, since little speech is noisy
+    at_least: float  # it keeps hours of one voice together
+
+
+OURS = Apart(0.24, 0.135)
+PUBLISHED = Apart(0.52, 0.45)  # two utterances of 3 s are one voice above a cosine of 0.3, near those models' own bound
 
 
 class Change(NamedTuple):
@@ -36,7 +44,7 @@ def longest_distinct(embeddings: np.ndarray, seconds: np.ndarray) -> list[int]:
     return chosen
 
 
-def merged(embeddings: np.ndarray, weights: np.ndarray, count: int | None) -> np.ndarray:
+def merged(embeddings: np.ndarray, weights: np.ndarray, count: int | None, apart: Apart) -> np.ndarray:
     """Each speaker's centroid, by Ward's method with weights."""
     centres, weights = embeddings.astype(float), weights.copy()
     distances = np.stack([((centres - centre) ** 2).sum(1) for centre in centres])
@@ -45,7 +53,7 @@ def merged(embeddings: np.ndarray, weights: np.ndarray, count: int | None) -> np
     while alive.sum() > (count or 1):
         costs = distances / (1 / weights[:, None] + 1 / weights)
         if count is None:
-            costs[(costs > APART_FOR_SIZE) & (distances > APART_AT_LEAST)] = np.inf
+            costs[(costs > apart.for_size) & (distances > apart.at_least)] = np.inf
         kept, gone = divmod(int(costs.argmin()), len(centres))
         if np.isinf(costs[kept, gone]):
             break
@@ -69,12 +77,14 @@ def change_within(pieces: Vectors, seconds: float, speakers: np.ndarray) -> Chan
     return found
 
 
-def diarize(pieces: Sequence[Vectors], seconds: np.ndarray, count: int | None) -> list[tuple[int, Change | None]]:
+def diarize(
+    pieces: Sequence[Vectors], seconds: np.ndarray, count: int | None, apart: Apart
+) -> list[tuple[int, Change | None]]:
     """For each utterance, its main voice and any change of voice within it."""
     embeddings = normalised(np.stack([utterance.sum(0) for utterance in pieces]))
     weights = np.maximum(seconds, 0.1) / (seconds + HALF_RELIABLE_SECONDS)
     chosen = longest_distinct(embeddings, seconds)
-    speakers = normalised(merged(embeddings[chosen], weights[chosen], count))
+    speakers = normalised(merged(embeddings[chosen], weights[chosen], count, apart))
     nearest = (embeddings @ speakers.T).argmax(1).tolist()
     changes = (change_within(rows, float(length), speakers) for rows, length in zip(pieces, seconds, strict=True))
     return list(zip(nearest, changes, strict=True))

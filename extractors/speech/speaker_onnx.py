@@ -1,5 +1,6 @@
 """The published speaker models of WeSpeaker and 3D-Speaker: Kaldi filterbanks in, an embedding out."""
 
+import math
 from pathlib import Path
 
 import kaldi_native_fbank as kaldi
@@ -8,8 +9,10 @@ import onnxruntime
 
 from erc_pipeline.core.errors import ErcError
 from erc_pipeline.extractors.base import RATE, Samples
+from erc_pipeline.extractors.speech.diarization import normalised
 
 BANDS = 80
+PIECE = 160  # frames
 FEWEST_FRAMES = 50  # the networks pool over time, and give NaN for a few frames
 
 
@@ -20,7 +23,7 @@ class OnnxSpeakerModel:
         try:
             self.session = onnxruntime.InferenceSession(file, options, ["CPUExecutionProvider"])
             [self.input] = self.session.get_inputs()
-            shapes = {self.embed(np.eye(frames, BANDS, dtype=np.float32)).shape for frames in (FEWEST_FRAMES, 160)}
+            shapes = {self.embed(np.eye(frames, BANDS, dtype=np.float32)).shape for frames in (FEWEST_FRAMES, PIECE)}
             [(_,)] = shapes
         except Exception as error:  # ONNX Runtime's errors share no base class
             raise ErcError(
@@ -41,3 +44,10 @@ class OnnxSpeakerModel:
     def embed(self, frames: np.ndarray) -> np.ndarray:
         frames = np.resize(frames - frames.mean(0), (max(len(frames), FEWEST_FRAMES), BANDS))
         return np.asarray(self.session.run(None, {self.input.name: frames[None]})[0][0])
+
+    def along(self, samples: Samples) -> np.ndarray:
+        """An embedding of length one for each half-overlapping piece, evenly spread."""
+        frames = self.filterbanks(samples)
+        spare = max(0, len(frames) - PIECE)
+        starts = np.linspace(0, spare, 1 + math.ceil(2 * spare / PIECE)).astype(int)
+        return normalised(np.stack([self.embed(frames[start : start + PIECE]) for start in starts]))

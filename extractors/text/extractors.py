@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from functools import partial
 from operator import not_
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -21,6 +22,18 @@ from erc_pipeline.extractors.text.tokens import DialogueTokenizer, require_vocab
 if TYPE_CHECKING:
     from torch import nn
 
+# Shows int8 layers which of their input channels are large. Those are much the same for any text.
+CALIBRATION = [
+    Turn(0, "Good morning. How was the trip?"),
+    Turn(1, "Awful! We missed the train, and then it rained for 3 hours."),
+    Turn(0, "Oh no, I'm so sorry."),
+    Turn(1, "It's fine. I was worried about you, actually."),
+    Turn(0, "Me? Why?"),
+    Turn(1, "You never called back, and I thought that something had happened."),
+    Turn(0, "Well, I have good news: they offered me the job!"),
+    Turn(1, "That's wonderful, congratulations."),
+]
+
 
 class PretrainedText(Pretrained, TextExtractor):
     def versions(self) -> dict[str, object]:
@@ -28,9 +41,13 @@ class PretrainedText(Pretrained, TextExtractor):
         return super().versions() | {"cache": 2}
 
 
-def example_tokens(size: int) -> dict[str, np.ndarray]:
-    mask = np.tri(size, 2 * size, size, dtype=np.int64)
-    return {"input_ids": mask * (5 + np.arange(2 * size)), "attention_mask": mask}
+def example_tokens(tokenizer: DialogueTokenizer, size: int) -> dict[str, np.ndarray]:
+    """Of real text. On nonsense an encoder is so unstable that no rounded copy of it would pass its check."""
+    [ids, *_] = next(tokenizer.batches([CALIBRATION])).inputs["input_ids"]
+    return {
+        "input_ids": np.tile(ids[: 5 * size], (size, 1)),
+        "attention_mask": np.tri(size, 5 * size, 4 * size, dtype=np.int64),
+    }
 
 
 class EncoderText(PretrainedText):
@@ -45,13 +62,23 @@ def embed_turns(
     """A turn's vector is the mean of its tokens in the encoder's last layer."""
 
     def build() -> "nn.Module":
+        import torch
+
+        from erc_pipeline.core.networks.int8 import to_int8
         from erc_pipeline.extractors.text.encoder import TextEncoder
 
-        return TextEncoder(extractor.folder(), extractor.depth, adapters)
+        encoder = TextEncoder(extractor.folder(), extractor.depth, adapters)
+        if not extractor.int8:
+            return encoder
+        inputs = next(tokenizer.batches([CALIBRATION])).inputs
+        return to_int8(encoder, {name: torch.tensor(array) for name, array in inputs.items()})
 
     tokenizer = runtime.once(extractor, lambda: DialogueTokenizer(extractor.folder(), not extractor.reads_context))
-    network = runtime.network(Blueprint(extractor.model, digest(extractor.cache_key()), build, example_tokens))
-    parts = (batch.pooling @ np.concatenate(network(**batch.inputs)) for batch in tokenizer.batches(dialogues))
+    key, example = digest(extractor.cache_key()), partial(example_tokens, tokenizer)
+    network = runtime.network(Blueprint(extractor.model, key, build, example, extractor.int8))
+    # Padding moves a float's last bits, and rounding to int8 would turn that into a result that depends on its batch.
+    batches = tokenizer.batches(dialogues, budget=1) if extractor.int8 else tokenizer.batches(dialogues)
+    parts = (batch.pooling @ np.concatenate(network(**batch.inputs)) for batch in batches)
     return np.split(np.sum(list(parts), 0), np.cumsum([len(turns) for turns in dialogues[:-1]], dtype=int))
 
 

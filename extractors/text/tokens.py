@@ -60,12 +60,12 @@ class DialogueTokenizer:
                 found[-1] += piece
         return found
 
-    def batches(self, dialogues: Sequence[Sequence[Turn]]) -> Iterator[TokenBatch]:
+    def batches(self, dialogues: Sequence[Sequence[Turn]], budget: int = TOKENS_IN_BATCH) -> Iterator[TokenBatch]:
         """Turns are numbered through all the dialogues. The sum of `pooling @ hidden` gives their vectors."""
         *firsts, count = np.cumsum([0, *map(len, dialogues)]).tolist()
         sequences = [found for pair in zip(dialogues, firsts, strict=True) for found in self.sequences(*pair)]
         sizes = np.bincount([turn for found in sequences for _, turn in found if turn != NO_TURN], minlength=count)
-        for batch in batches(sequences, len, TOKENS_IN_BATCH):
+        for batch in batches(sequences, len, budget):
             width = len(batch[-1])
             padded = np.array([found + [(self.padding, NO_TURN)] * (width - len(found)) for found in batch], np.int64)
             mask = np.array([np.arange(width) < len(found) for found in batch], np.int64)

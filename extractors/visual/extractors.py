@@ -1,5 +1,6 @@
 """Visual extractors: the speaking face's crops in, one vector out."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -15,7 +16,6 @@ from erc_pipeline.extractors.pooling import PooledEncoder
 if TYPE_CHECKING:
     from torch import nn
 
-EXPRESSION_WEIGHTS = WEIGHTS / "expression.safetensors"
 CROPS_IN_BATCH = 16
 GREY = np.array([0.114, 0.587, 0.299], np.float32)
 
@@ -30,28 +30,44 @@ class Expression(VisualExtractor):
     version: ClassVar[int] = 3
     imports: ClassVar[tuple[str, ...]] = ("onnxruntime",)
     crop_size: ClassVar[int] = 48
+    weights: ClassVar[Path] = WEIGHTS / "expression.safetensors"
     weights_digest: str | None = None
 
     def pinned(self) -> Self:
-        return self.model_copy(update={"weights_digest": file_digest(EXPRESSION_WEIGHTS)})
+        return self.model_copy(update={"weights_digest": file_digest(self.weights)})
 
     def outdated(self) -> bool:
         return self != self.pinned()
+
+    def grey(self, crops: np.ndarray) -> Vectors:
+        return np.asarray(crops @ GREY, np.float32)
 
     def embed(self, face: SpeakingFace, runtime: Runtime) -> Vectors:
         def build() -> "nn.Module":
             from erc_pipeline.extractors.visual.expression_network import ExpressionNetwork
 
-            return with_weights(ExpressionNetwork(), EXPRESSION_WEIGHTS)
+            return with_weights(ExpressionNetwork(), self.weights)
 
         def example(size: int) -> dict[str, np.ndarray]:
             return {"faces": 255 * np.random.default_rng(0).random((size, 48, 48), np.float32)}
 
         blueprint = Blueprint("the expression encoder", digest(self.weights_digest, self.version), build, example)
-        network, grey = runtime.network(blueprint), face.crops @ GREY
+        network, grey = runtime.network(blueprint), self.grey(face.crops)
         frames = (network(faces=grey) + network(faces=grey[..., ::-1].copy())) / 2  # each face and its mirror image
         quality = [face.height, face.confidence, face.share_of_frames]
         return np.concatenate([frames.mean(0), frames.std(0), frames.max(0), quality], dtype=np.float32)
+
+
+class FerPlus(Expression):
+    """The same network, trained further on FER+'s votes and on talking faces."""
+
+    weights: ClassVar[Path] = WEIGHTS / "ferplus.safetensors"
+
+    def grey(self, crops: np.ndarray) -> Vectors:
+        """Histogram-equalised, as its training pictures are."""
+        import cv2
+
+        return np.array([cv2.equalizeHist(cv2.cvtColor(crop, cv2.COLOR_BGR2GRAY)) for crop in crops], np.float32)
 
 
 class TransformerFace(PooledEncoder, VisualExtractor):

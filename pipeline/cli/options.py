@@ -38,6 +38,7 @@ SHARED: dict[str, tuple[Any, object, str]] = {
     "transcript": (Path | None, None, "The transcript of the one recording."),
     "rttm": (Path | None, None, "Who speaks when in the one recording, from another tool."),
     "speakers": (int | None, None, "How many people speak. Default: find out."),
+    "speaker_model": (Path | None, None, "A WeSpeaker or 3D-Speaker ONNX file, to tell voices apart with."),
     "language": (str | None, None, "The spoken language, such as en or de. Default: find out."),
     "whisper": (str, "small", "The speech recogniser: tiny, base, small, medium, large-v3, or a folder."),
     "audio_track": (int | None, None, "Which audio track, counted from 1. Default: the file's own choice."),

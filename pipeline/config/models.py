@@ -2,16 +2,17 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from erc_pipeline.config.presets import Preset, load_preset, parse_preset
+from erc_pipeline.config.presets import DEFAULT, MULTILINGUAL, Preset, load_preset, parse_preset
 from erc_pipeline.core.errors import ErcError
+from erc_pipeline.core.hashing import digest
 from erc_pipeline.core.results import Json
 from erc_pipeline.extractors.base import Extractor, VisualExtractor
 from erc_pipeline.extractors.hub import model_folder
 from erc_pipeline.extractors.table import Table
-from erc_pipeline.model.checkpoint import ADAPTER, CARD, DETECTOR, WEIGHTS, Checkpoint, shipped_or_folder
+from erc_pipeline.model.checkpoint import ADAPTER, CARD, DETECTOR, MODELS, WEIGHTS, Checkpoint, shipped_or_folder
 
 FREE_TO_DIFFER = ("reduce_to", "files", "detector_weights")
 HUB_NAME = re.compile(r"(?P<repository>(?P<user>\w[\w.-]*)/\w[\w.-]*)(@(?P<revision>[\w./-]+))?", re.ASCII)
@@ -22,6 +23,20 @@ class Model:
     name: str
     checkpoint: Checkpoint
     preset: Preset
+
+    @property
+    def version(self) -> str:
+        """To cite: its name, the release that trained it, and a digest of its weights."""
+        card = self.checkpoint.card
+        name = Path(self.name).resolve().name if Path(self.name).is_dir() else self.name  # a path says who trained it
+        return f"{name}@{card.training['release']}+{digest(card.digests)[:8]}"
+
+    def for_other_languages(self) -> "Model | None":
+        """The default model leaves them to a second one, which shares its readers of voice and face."""
+        if self.checkpoint.folder != MODELS / DEFAULT:
+            return None
+        second = load_model(MULTILINGUAL)
+        return replace(second, preset=second.preset.using("visual", self.preset.extractors["visual"]))
 
 
 def differences(trained: Preset, other: Preset, modality: str) -> list[str]:
@@ -49,7 +64,7 @@ def load_model(
     name: str | Path | None, preset_name: str | Path | Json | None = None, extractors: Sequence[Extractor] = ()
 ) -> Model:
     """A preset or extractors beside it must agree with it. A preset may name other tables, or another face detector."""
-    name = "default" if name is None else name
+    name = DEFAULT if name is None else name
     folder = find_model(name)
     checkpoint = Checkpoint.load(folder)
     preset = parse_preset(checkpoint.card.preset, folder / CARD)

@@ -23,6 +23,7 @@ class CallOptions(TypedDict, total=False):
     transcript: str | Path | None
     rttm: str | Path | None
     speakers: int | None
+    speaker_model: str | Path | None
     language: str | None
     whisper: str
     audio_track: int | None
@@ -42,6 +43,7 @@ class Options:
     transcript: str | Path | None = None
     rttm: str | Path | None = None
     speakers: int | None = None
+    speaker_model: str | Path | None = None
     language: str | None = None
     whisper: str = "small"
     audio_track: int | None = None  # counted from 1
@@ -55,6 +57,8 @@ class Options:
         for name, value in (("speakers", self.speakers), ("audio-track", self.audio_track)):
             if value is not None and value < 1:
                 raise ErcError(f"--{name} must be 1 or more.")
+        if self.speaker_model and not Path(self.speaker_model).is_file():
+            raise ErcError(f"--speaker-model takes an ONNX file, and there is no file {self.speaker_model}.")
         if not self.part[1] or self.part[0] > self.part[1]:
             raise ErcError(f"--shard takes I/N with I from 1 to N, such as 3/8, not {self.shard!r}.")
 

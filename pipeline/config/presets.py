@@ -21,6 +21,7 @@ from erc_pipeline.model.checkpoint import ADAPTER, MODELS
 from erc_pipeline.model.settings import ModelSettings, TrainingSettings
 
 PRESETS = PACKAGE_FOLDER / "presets"
+DEFAULT, MULTILINGUAL = "default", "multilingual"  # the shipped models, and their presets
 PACKAGE = "plug_in_package"  # recorded in a model, to tell its next user what to install
 
 
@@ -99,7 +100,8 @@ def located(options: Json, folder: Path) -> Json:
     ):
         found["model"] = path(model)
     if "adapter" in found:
-        found["adapter"] = MODELS / "default" / ADAPTER if found["adapter"] == "default" else path(found["adapter"])
+        name = found["adapter"]
+        found["adapter"] = MODELS / name / ADAPTER if name in (DEFAULT, MULTILINGUAL) else path(name)
     if "detector_weights" in found:
         found["detector_weights"] = path(found["detector_weights"])
     if isinstance(found.get("files"), dict):
@@ -158,8 +160,8 @@ def with_base(data: Json, file: Path) -> Json:
         if section is False:
             merged.pop(name, None)
         elif isinstance(base, dict) and isinstance(section, dict) and "extractor" not in section:
-            # A revision and an adapter belong to the model that they were written for.
-            stale = ("revision", "adapter") if "model" in section else ()
+            # These belong to the model that they were written for.
+            stale = ("revision", "adapter", "depth", "int8") if "model" in section else ()
             merged[name] = {key: value for key, value in base.items() if key not in stale} | section
         else:
             merged[name] = section

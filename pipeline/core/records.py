@@ -116,6 +116,7 @@ class Utterance:
     missing: dict[str, str] = field(default_factory=dict)
     probabilities: dict[str, Vectors] = field(default_factory=dict)  # "all", and each modality alone
     affect: dict[str, float] = field(default_factory=dict)  # the model's, for those DIMENSIONS that it has
+    model: str | None = None
 
     @property
     def file(self) -> Path | None:

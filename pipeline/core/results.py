@@ -49,6 +49,7 @@ class LabelledUtterance:
     extra: dict[str, str]  # a manifest's other columns
     valence: float | None = None  # from -1 to 1; None where the model has none
     arousal: float | None = None
+    model: str | None = None  # the one that answered, as name@release+digest
 
     @property
     def confidence(self) -> float | None:
@@ -77,6 +78,7 @@ class LabelledUtterance:
             audio_track=None if not row.audio or row.audio.track is None else row.audio.track + 1,
             media=media,
             extra=row.extra,
+            model=row.model,
             valence=row.affect.get("valence"),
             arousal=row.affect.get("arousal"),
         )

@@ -9,6 +9,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, Generic
 
+import numpy as np
+
 from erc_pipeline.core.errors import FileError
 from erc_pipeline.core.hashing import digest
 from erc_pipeline.core.records import MemoryFile
@@ -22,6 +24,8 @@ from erc_pipeline.dag.workers import Batch, Output, prepare, stage_errors
 Progress = Callable[[str, int, int], None]  # takes what is being done, how much is done, and the total
 SECONDS_IN_FLIGHT = 150  # of media, for each worker: it bounds the memory that waits for the networks
 MOST_BYTES_SENT = 2**25  # a longer recording in memory is decoded here, since each batch would copy all of it
+CONFIRMED = "confirmed"  # marks an entry as newer than those that `Stage.may_be_wrong` doubts
+ONCE_READ_IN_PART = {".m2ts", ".mpeg", ".mpg", ".mts", ".ogv", ".ts", ".vob"}  # by 0.1.0, so they have new keys
 
 
 @dataclass(eq=False)
@@ -65,12 +69,13 @@ class Run:
         prefix = digest(stage.name, stage.version, stage.settings()) if pending.units else None
         for unit in pending.units:
             try:
-                key = digest(prefix, [self.content(file) for file in unit.files], unit.content)
+                key = digest(prefix, [self.key_of(file) for file in unit.files], unit.content)
             except FileError as error:
                 self.fail(error)
                 unit.entry = stage.unreadable(error.reason)
                 continue
-            if entry := self.cache.get(stage.name, key):
+            entry = self.cache.get(stage.name, key)
+            if entry and (CONFIRMED in entry.arrays or not stage.may_be_wrong(entry)):
                 unit.entry = entry
                 counts.cached += unit.size
             elif self.only is not None and stage.name not in self.only:
@@ -92,10 +97,10 @@ class Run:
             raise
         return pending.stage.result((unit.target, unit.entry) for unit in pending.units if unit.entry)
 
-    def content(self, file: Path) -> str:
+    def key_of(self, file: Path) -> str:
         if file not in self.contents:
             self.contents[file] = self.cache.content(file)
-        return self.contents[file]
+        return self.contents[file] + " whole" * (file.suffix.lower() in ONCE_READ_IN_PART)
 
     def queue(self, pending: Pending[Any, Any]) -> None:
         stage, units = pending.stage, {key: equals[0] for key, equals in pending.misses.items()}
@@ -159,6 +164,8 @@ class Run:
 
     def store(self, job: Job, entries: Sequence[Entry]) -> None:
         for key, entry in zip(job.keys, entries, strict=True):
+            if job.pending.stage.may_be_wrong(entry):
+                entry.arrays[CONFIRMED] = np.ones(1, np.uint8)
             self.cache.put(job.pending.stage.name, key, entry)
             for unit in job.pending.misses.pop(key):
                 unit.entry = entry

@@ -56,6 +56,10 @@ class Stage(Generic[Inputs, Target, Result]):
     def compute(self, prepared: Sequence[Any], runtime: Runtime) -> list[Entry]:
         return [Entry(info) for info in prepared]
 
+    def may_be_wrong(self, entry: Entry) -> bool:
+        """If release 0.1.0 stored it. Such an entry is computed once more, and the others under its key are spared."""
+        return False
+
     def unreadable(self, reason: str) -> Entry | None:
         """What stands for the entry of a unit whose file has failed. With None, the result leaves the unit out."""
         return None

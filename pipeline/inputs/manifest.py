@@ -11,6 +11,7 @@ from erc_pipeline.core.records import DIMENSIONS, AudioSource, Dialogue, Utteran
 from erc_pipeline.core.text_files import tidy
 from erc_pipeline.inputs.numbers import number, seconds
 from erc_pipeline.inputs.tables import Line, Table
+from erc_pipeline.inputs.transcripts.timed_text import language_code
 
 NEEDED = {"file", "text"}
 COLUMNS = NEEDED | {"id", "speaker", "emotion", "dialogue", "start", "end", "split", "text_language"}
@@ -22,7 +23,13 @@ SPLIT_NAMES = {"train": "train", "training": "train", "test": "test", "testing":
 
 def is_model_output(name: str, table: Table) -> bool:
     """What an earlier run wrote is not passed through, and is never a label."""
-    outputs = {"predicted", "confidence", "modalities", *(f"predicted_{dimension}" for dimension in DIMENSIONS)}
+    outputs = {
+        "predicted",
+        "predicted_by",
+        "confidence",
+        "modalities",
+        *(f"predicted_{dimension}" for dimension in DIMENSIONS),
+    }
     return "predicted" in table.names and (name in outputs or name.startswith("p_"))
 
 
@@ -77,7 +84,7 @@ def read_row(manifest: Path, line: Line, row: dict[str, str]) -> Utterance:
         emotion=tidy(row.get("emotion", "")) or None,
         start=seconds(row["start"]) if row.get("start") else None,
         end=seconds(row["end"]) if row.get("end") else None,
-        language=row.get("text_language") or None,
+        language=language_code(row.get("text_language")),
         place=f"{manifest}, row {line}",
     )
     if utterance.start is not None and utterance.end is not None and utterance.end < utterance.start:

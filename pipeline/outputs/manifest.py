@@ -53,6 +53,7 @@ def manifest_rows(result: Labels, folder: Path | None) -> tuple[list[str], list[
         | {"predicted": said.emotion, "confidence": said.confidence, "modalities": "+".join(said.modalities)}
         | {f"p_{label}": chance for label, chance in said.probabilities.items()}
         | {f"predicted_{name}": getattr(said, name) for name in DIMENSIONS}
+        | {"predicted_by": said.model}
         for dialogue in result.dialogues
         for said in dialogue.utterances
     ]

@@ -1,6 +1,8 @@
 """Progress bars and messages, on standard error."""
 
 import logging
+import math
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -11,6 +13,7 @@ if TYPE_CHECKING:
     from rich.progress import Progress, TaskID
 
 log = logging.getLogger("erc_pipeline")
+SECONDS_BETWEEN_LINES = 5.0
 CONTROL_CHARACTERS = dict.fromkeys([*range(10), *range(11, 32), *range(127, 160)], " ")
 
 
@@ -25,6 +28,7 @@ class Display(logging.Handler):
         self.quiet = quiet
         self.bars: Progress | None = None
         self.tasks: dict[str, TaskID] = {}
+        self.last_lines: dict[str, float] = {}
 
     @cached_property
     def console(self) -> "Console":
@@ -38,6 +42,11 @@ class Display(logging.Handler):
 
     def progress(self, name: str, done: int, total: int) -> None:
         if self.quiet:
+            return
+        if not self.console.is_interactive:  # in a pipe or a log, bars would show only at the end
+            if done == total or time.monotonic() - self.last_lines.get(name, -math.inf) > SECONDS_BETWEEN_LINES:
+                self.last_lines[name] = time.monotonic()
+                self.console.print(f"{name}: {done}/{total}")
             return
         if self.bars is None:
             from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
@@ -63,4 +72,4 @@ class Display(logging.Handler):
             log.propagate = propagate
             if self.bars:
                 self.bars.stop()
-            self.bars, self.tasks = None, {}
+            self.bars, self.tasks, self.last_lines = None, {}, {}

@@ -45,6 +45,9 @@ class SpanStage(Stage[Sequence[Utterance], Utterance, VectorResult]):
 
     decodes: ClassVar[bool] = True
 
+    def may_be_wrong(self, entry: Entry) -> bool:
+        return entry.info is not None  # stereo in opposite phase seemed silent, and a thumbnail had no face
+
     def unreadable(self, reason: str) -> Entry:
         return Entry(reason)
 

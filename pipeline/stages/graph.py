@@ -5,6 +5,7 @@ probe → channels → speech → words → second pass → utterances → voice
                                                                                              └→ visual ─┘
 """
 
+from pathlib import Path
 from typing import Any
 
 from erc_pipeline.config.options import Options
@@ -12,6 +13,7 @@ from erc_pipeline.config.presets import Preset
 from erc_pipeline.core.records import Corpus
 from erc_pipeline.dag.runner import Pending, Run
 from erc_pipeline.extractors.base import AudioExtractor, TextExtractor, VisualExtractor
+from erc_pipeline.extractors.speech.diarization import OURS, PUBLISHED
 from erc_pipeline.extractors.speech.recognition import Recogniser
 from erc_pipeline.extractors.table import Given, Table
 from erc_pipeline.inputs.transcripts.timed_text import language_code
@@ -54,8 +56,9 @@ def find_utterances(run: Run, corpus: Corpus, options: Options, preset: Preset, 
     words |= run(SecondPassStage(recogniser), misidentified(words))
     make_utterances(corpus, streams, speech, words, microphones)
     corpus.use_track(track)
-    embeddings = run(VoicesStage(), to_diarize(corpus, options.speakers))
-    clusters = run(SpeakersStage(options.speakers), (corpus, embeddings))
+    speaker_model = Path(options.speaker_model).absolute() if options.speaker_model else None
+    embeddings = run(VoicesStage(speaker_model), to_diarize(corpus, options.speakers))
+    clusters = run(SpeakersStage(options.speakers, PUBLISHED if speaker_model else OURS), (corpus, embeddings))
     name_speakers(corpus, clusters, options.speakers)
     return media
 

@@ -2,19 +2,20 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import ClassVar
 
 import numpy as np
 import xxhash
 
-from erc_pipeline.core.hashing import file_digest
+from erc_pipeline.core.hashing import file_digest, library_version
 from erc_pipeline.core.networks.runtime import Runtime
 from erc_pipeline.core.records import AudioSource, Corpus, Dialogue, Missing, Utterance, Vectors
 from erc_pipeline.dag.cache import Entry
 from erc_pipeline.dag.stage import Stage, Unit
 from erc_pipeline.extractors.base import Samples
 from erc_pipeline.extractors.media.levels import inaudible
-from erc_pipeline.extractors.speech.diarization import Change, diarize
+from erc_pipeline.extractors.speech.diarization import OURS, Apart, Change, diarize
 from erc_pipeline.extractors.speech.sentences import cut_near, spoken
 from erc_pipeline.extractors.speech.speaker_embedding import SPEAKER_WEIGHTS, speaker_embeddings
 from erc_pipeline.stages.base import SpanStage, VectorResult, span_unit, vector_entry
@@ -34,16 +35,20 @@ def to_diarize(corpus: Corpus, count: int | None) -> list[Utterance]:
     return [row for _, rows in unnamed(corpus, count) if count != 1 and len(rows) > 1 for row in rows]
 
 
+@dataclass(frozen=True)
 class VoicesStage(SpanStage):
     """Speaker embeddings."""
 
     name: ClassVar[str] = "voices"
+    model: Path | None = None  # a published one, in place of ours
 
     def settings(self) -> object:
+        if self.model:
+            return ["ONNX", 1, file_digest(self.model), library_version("kaldi-native-fbank")]
         return ["VoicePrints", 1, {"weights_digest": file_digest(SPEAKER_WEIGHTS)}]  # as the released cache has it
 
     def imports(self) -> Sequence[str]:
-        return ["torch", "faster_whisper"]
+        return ["onnxruntime"] if self.model else ["torch", "faster_whisper"]
 
     def units(self, utterances: Sequence[Utterance]) -> Iterator[Unit[Utterance]]:
         return (span_unit(row, row.audio, row.audio) for row in utterances if row.audio)
@@ -54,7 +59,9 @@ class VoicesStage(SpanStage):
         return [span if isinstance(span, Missing) else inaudible(span) or span for span in read_spans(payloads)]
 
     def compute(self, prepared: Sequence[Samples | Missing], runtime: Runtime) -> list[Entry]:
-        return [vector_entry(x if isinstance(x, Missing) else speaker_embeddings(x, runtime)) for x in prepared]
+        return [
+            vector_entry(x if isinstance(x, Missing) else speaker_embeddings(x, self.model, runtime)) for x in prepared
+        ]
 
 
 @dataclass(frozen=True)
@@ -66,9 +73,10 @@ class SpeakersStage(Stage[tuple[Corpus, VectorResult], list[Utterance], Clusters
     stays_local: ClassVar[bool] = True
     batch_cost: ClassVar[float] = 20
     count: int | None
+    apart: Apart = OURS
 
     def settings(self) -> object:
-        return self.count
+        return self.count if self.apart == OURS else [self.count, self.apart]
 
     def units(self, inputs: tuple[Corpus, VectorResult]) -> Iterator[Unit[list[Utterance]]]:
         corpus, found = inputs
@@ -80,7 +88,7 @@ class SpeakersStage(Stage[tuple[Corpus, VectorResult], list[Utterance], Clusters
                 yield Unit(rows, content, ([embeddings[row] for row in rows], np.array(seconds)), size=len(rows))
 
     def compute(self, prepared: Sequence[tuple[list[Vectors], np.ndarray]], runtime: Runtime) -> list[Entry]:
-        return [Entry(diarize(embeddings, seconds, self.count)) for embeddings, seconds in prepared]
+        return [Entry(diarize(embeddings, seconds, self.count, self.apart)) for embeddings, seconds in prepared]
 
     def result(self, entries: Iterable[tuple[list[Utterance], Entry]]) -> Clusters:
         pairs = (pair for rows, entry in entries for pair in zip(rows, entry.info, strict=True))

@@ -85,6 +85,9 @@ class SpeechStage(Stage[Sequence[Stream], Stream, Speech]):
 
         return [chunks_of(speech_spans(source)) for source in payloads]
 
+    def may_be_wrong(self, entry: Entry) -> bool:
+        return not entry.info  # stereo in opposite phase seemed silent
+
     def result(self, entries: Iterable[tuple[Stream, Entry]]) -> Speech:
         return {stream: [Chunk(stream, tuple(map(tuple, spans))) for spans in entry.info] for stream, entry in entries}
 
@@ -148,6 +151,9 @@ class WordsStage(UsesExtractor[Recogniser], Stage[Mapping[Chunk, str | None], Ch
             Entry(None if isinstance(sound, Missing) else self.pinned.words(sound, language, runtime))
             for sound, language in prepared
         ]
+
+    def may_be_wrong(self, entry: Entry) -> bool:
+        return bool(entry.info) and entry.info["language"] != "en"  # it may have been cut at the bound on tokens
 
     def result(self, entries: Iterable[tuple[Chunk, Entry]]) -> Words:
         found = ((chunk, entry.info) for chunk, entry in entries if entry.info)

@@ -19,8 +19,8 @@ Rows = tuple[Sequence[Utterance], slice]  # a window's utterances, and the part 
 def unreadable_text(utterance: Utterance, extractor: TextExtractor) -> str | None:
     if not utterance.text:
         return "no words"
-    if utterance.language and extractor.language not in ("any", utterance.language):
-        return f"the language is '{utterance.language}', and the text model reads '{extractor.language}'"
+    if not extractor.reads(utterance.language):
+        return f"the language is '{utterance.language}', which the text model does not read"
     return None
 
 

@@ -7,7 +7,7 @@ from erc_pipeline.model.batch import longest_window, model_windows
 from erc_pipeline.model.conversations import conversation_of, fit_reductions
 from erc_pipeline.model.pyg import DialogueDataset, graph_of
 from erc_pipeline.workflows.classes import classes_of, keep_classes, own_labels
-from erc_pipeline.workflows.extract import extract_vectors
+from erc_pipeline.workflows.extract import add_vectors, find_lines
 from erc_pipeline.workflows.task import Task
 
 
@@ -19,7 +19,9 @@ def pyg_dataset(task: Task, model: Model | None) -> DialogueDataset:
     keep_classes(corpus, preset.sections.corpus, preset.sections.corpus.drop_other_labels)
     labels = model.checkpoint.card.labels if model else own_labels(corpus)
     classes = classes_of(corpus, labels)
-    extract_vectors(task, preset, check_language=bool(model and model.checkpoint.card.language))
+    find_lines(task, model)
+    add_vectors(task, preset)
+    corpus.require_something()
     if model:
         reductions, size = model.checkpoint.reductions, model.checkpoint.card.window
     else:

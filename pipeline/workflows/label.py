@@ -10,7 +10,7 @@ from erc_pipeline.extractors.table import Given
 from erc_pipeline.outputs.manifest import manifest_rows
 from erc_pipeline.outputs.writing import Destination
 from erc_pipeline.stages.graph import find_labels
-from erc_pipeline.workflows.extract import extract_vectors, mask_all
+from erc_pipeline.workflows.extract import add_vectors, by_language, mask_all
 from erc_pipeline.workflows.task import Task
 
 if TYPE_CHECKING:
@@ -46,8 +46,13 @@ def label_utterances(task: Task, model: Model) -> None:
                 f"The model reads {name} vectors from the extractor {preset.choices[name].extractor!r}, "
                 "and a feature file holds others. Use --modalities text, or a model that was trained on that file."
             )
-    extract_vectors(task, preset, check_language=bool(card.language))
-    find_labels(task.run, task.corpus, model.checkpoint)
+    for share, reader in by_language(task, model):
+        add_vectors(share, task.preset(reader))
+        find_labels(task.run, share.corpus, reader.checkpoint)
+        version = reader.version
+        for row in share.corpus.utterances():
+            row.model = version if row.probabilities else None
+    task.corpus.require_something()
     for name in (name for name in task.options.chosen if name not in card.dims):
         mask_all(task.corpus, name, f"the model was not trained on {name}")
 

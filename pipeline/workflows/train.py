@@ -9,11 +9,12 @@ from pathlib import Path
 from erc_pipeline.config.models import Model
 from erc_pipeline.core.results import Json, TrainResult
 from erc_pipeline.inputs.ratings import read_ratings
-from erc_pipeline.model.affect import refit_affect
 from erc_pipeline.model.checkpoint import WORK_FOLDER
+from erc_pipeline.model.fitting.affect import refit_affect
 from erc_pipeline.model.mtg_erc import MtgErc
 from erc_pipeline.outputs.guard import Guard
 from erc_pipeline.outputs.training_report import write_training_report
+from erc_pipeline.workflows.extract import by_language
 from erc_pipeline.workflows.task import Task
 from erc_pipeline.workflows.training.dataset import Dataset, prepare
 from erc_pipeline.workflows.training.fine_tune import fine_tune
@@ -41,6 +42,12 @@ def cross_validate(task: Task, plan: Plan, count: int) -> Iterator[Json]:
         yield fitted(task, replace(plan, on_epoch=partial(report, number)), dataset).scores(dataset.conversations(fold))
 
 
+def reader_of(task: Task, start: Model) -> Model:
+    """`--init default` starts from the multilingual model if any labelled dialogue needs it."""
+    shares = by_language(task.only(labelled(task.corpus.dialogues)), start)
+    return shares[-1][1]
+
+
 def train(
     task: Task,
     folder: Path,
@@ -52,6 +59,7 @@ def train(
     on_epoch: Callable[[Json], object] | None = None,
 ) -> TrainResult:
     read_ratings(task.corpus)
+    start = start and reader_of(task, start)
     plan = using_network(plan_training(task, seed, epochs, folder / WORK_FOLDER, start), network)
     plan = replace(plan, on_epoch=on_epoch or plan.on_epoch)
     fold_scores = [] if folds is None else list(cross_validate(task, plan, folds))

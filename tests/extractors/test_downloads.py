@@ -12,6 +12,7 @@ from huggingface_hub.utils import filter_repo_objects
 from media import CUES, sound, write_media
 
 from erc_pipeline.extractors import hub
+from erc_pipeline.extractors.speech.recognition import Recogniser
 
 SMALL = "sentence-transformers/all-MiniLM-L6-v2"
 
@@ -57,7 +58,7 @@ def test_one_copy_of_the_weights_is_downloaded():
 def test_with_a_read_only_home_the_recogniser_is_kept_in_the_cache(tmp_path):
     home = write(tmp_path / "home", "no folder can be made under a file, even by root")
     environment = os.environ | {
-        "HF_HUB_CACHE": hub.model_folder(SMALL).parents[2].as_posix(),
+        "HF_HUB_CACHE": Recogniser.named("tiny", None).folder().parents[2].as_posix(),
         "XDG_CACHE_HOME": str(home),
     }
     options = ("--whisper", "tiny", "--preset", "light", "--modalities", "audio", "--cache", tmp_path / "cache")

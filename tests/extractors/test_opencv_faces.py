@@ -54,10 +54,11 @@ def test_threads_find_the_faces_that_one_finds(detector, capfd):
 def test_a_model_carries_its_detector_to_another_machine(fresh, detector, tmp_path):
     preset = write(tmp_path / "p.toml", 'based_on = "default"\n[visual]\ndetector_weights = "yunet.onnx"')
     folder = fresh.train(corpus(tmp_path / "m.csv", 2), init="default", preset=preset, output=tmp_path / "model").folder
-    expected = fresh.label(SAMPLE, modalities="visual").utterances
+    expected = fresh.label(SAMPLE, modalities="visual")
     detector.unlink()
     result = fresh.label(SAMPLE, model=shutil.move(folder, tmp_path / "moved"), modalities="visual")
-    assert (result.utterances, result.stages["visual"].cached) == (expected, 6)
+    assert [x.probabilities for x in result.utterances] == [x.probabilities for x in expected.utterances]
+    assert result.stages["visual"].cached == 6
     assert str(tmp_path) not in (tmp_path / "moved/checkpoint.json").read_text()
 
 

@@ -13,11 +13,13 @@ from erc_pipeline.core.records import MODALITIES
 from erc_pipeline.model.batch import Conversation, collate
 from erc_pipeline.model.blueprint import blueprint
 from erc_pipeline.model.checkpoint import Card
-from erc_pipeline.model.graph import GraphFusion, edges
+from erc_pipeline.model.format_1 import MOST_ADDED, trust_rule
+from erc_pipeline.model.layers.gate import ReliabilityGate, others_mean
+from erc_pipeline.model.layers.graph import GraphFusion, edges
+from erc_pipeline.model.layers.transformers import TransformerFusion, TransformerLayer, with_positions
 from erc_pipeline.model.mtg_erc import MtgErc, SoftmaxGate
-from erc_pipeline.model.prediction import MOST_ADDED, gated_logits, logits, probabilities
+from erc_pipeline.model.prediction import logits, probabilities
 from erc_pipeline.model.settings import ModelSettings
-from erc_pipeline.model.transformers import TransformerFusion, TransformerLayer, with_positions
 
 DIMS = {"text": 6, "audio": 5, "visual": 4}
 SMALL = ModelSettings(hidden=8)
@@ -164,18 +166,18 @@ def test_a_masked_modality_takes_no_part(network):
 
 
 @pytest.mark.parametrize("dims", [DIMS | {"audio": 4}])
-def test_voice_and_face_move_the_words_scores_as_far_as_they_are_trusted(network):
+def test_format_1_moves_the_words_scores_as_far_as_voice_and_face_are_trusted(network):
     one = replace(conversation(5), present=np.array([[1, 1, 0], [1, 1, 1], [0, 1, 0], [1, 0, 1], [1, 1, 1]], bool))
     voice, face = one.features["audio"][:, :4], one.features["visual"]
     one.features["audio"], voice[:, -1], face[:, -1] = voice, [0.2, 1, 0.2, np.nan, 0.2], [np.nan, 0.1, np.nan, 1, 1]
-    [found] = gated_logits(in_torch(network), Card.model_construct(trust_floors={"audio": 0.2, "visual": 0.1}), [one])
     whole, words = logits(in_torch(network), [one, one.only(["text"])])
+    found = trust_rule(one, whole, words, {"audio": 0.2, "visual": 0.1})
     faint = words + voice[:, :-1]
     np.testing.assert_allclose(found, [faint[0], *whole[1:4], faint[4] + MOST_ADDED * face[4, :-1]], atol=1e-5)
     assert not np.allclose(whole[0], found[0])
 
 
-def test_a_composed_models_class_offsets_shift_only_utterances_with_words(network):
+def test_format_1s_default_class_offsets_shift_only_utterances_with_words(network):
     one = replace(conversation(2), present=np.array([[1, 0, 0], [0, 1, 0]], bool))
 
     def answers(offset, trust_floors):
@@ -186,3 +188,10 @@ def test_a_composed_models_class_offsets_shift_only_utterances_with_words(networ
 
     assert (answers(2.0, {}) > answers(0.0, {})).tolist() == [True, True]
     assert (answers(2.0, {"visual": 0.1}) > answers(0.0, {"visual": 0.1})).tolist() == [True, False]
+
+
+def test_a_speakers_mean_is_of_their_other_utterances_and_is_zero_for_a_single_one():
+    x, speakers = torch.tensor([[[1.0], [10.0], [2.0], [0.0], [6.0]]]), torch.tensor([[0, 1, 0, 0, 0]])
+    present = torch.tensor([[True, True, True, False, True]])
+    assert others_mean(x, present, speakers)[present].ravel().tolist() == [8 / 4, 0, 7 / 4, 3 / 4]
+    assert ReliabilityGate(1, 1, 3)(x + 1, x, present, speakers)[0, :, 0].bool().tolist() == present[0].tolist()

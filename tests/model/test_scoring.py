@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn import metrics as sklearn_metrics
 
-from erc_pipeline.model.calibration import calibration
+from erc_pipeline.model.fitting.calibration import calibration
 from erc_pipeline.model.metrics import calibration_error, summary
 from erc_pipeline.model.reduction import fit_reduction
 

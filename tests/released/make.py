@@ -11,7 +11,7 @@ from pathlib import Path
 import erc_pipeline.models
 from erc_pipeline import Pipeline
 from erc_pipeline.model.checkpoint import Checkpoint
-from erc_pipeline.model.training import new_network
+from erc_pipeline.model.fitting.training import new_network
 
 SAMPLE = Path("sample_media/dialogue.mp4").absolute()
 NARROW = "[model]\nhidden = 8\n"

@@ -1,9 +1,11 @@
 """Telling voices apart, on the sample's two speakers."""
 
 import numpy as np
+import onnx
 import pytest
 from media import CUES, sound, write_media
 
+from erc_pipeline.core.errors import ErcError
 from erc_pipeline.core.records import Corpus, Cue, Dialogue, Recording, Word
 from erc_pipeline.dag.runner import Run
 from erc_pipeline.extractors.base import RATE
@@ -59,3 +61,33 @@ def test_a_subtitle_that_stays_up_through_silence_keeps_its_speaker(pipeline, tm
 def test_one_speaker_is_not_split(pipeline, tmp_path):
     found = speakers_found(pipeline, write_media(tmp_path / "talk.flac", sound()), nameless(CUES[1::2]))
     assert {one.speaker for one in found} == {"Speaker 1"}
+
+
+def onnx_speaker_model(file, input_name, bands=80):
+    """With the published models' inputs and outputs. Its embedding is how the bands vary together."""
+    onnx.save(
+        onnx.parser.parse_model(f"""
+            <ir_version: 8, opset_import: ["" : 17]>
+            speakers (float[batch, frames, {bands}] {input_name}) => (float[batch, size] embedding) {{
+                products = Einsum <equation = "btf,btg->bfg"> ({input_name}, {input_name})
+                embedding = Flatten(products)
+            }}"""),
+        file,
+    )
+    return file
+
+
+@pytest.mark.parametrize("input_name", ["feats", "feature"])
+def test_a_published_speaker_model_takes_the_place_of_ours(pipeline, tmp_path, input_name):
+    model = onnx_speaker_model(tmp_path / "model.onnx", input_name)
+    time = np.arange(2 * RATE) / RATE
+    hiss = 1e-3 * np.random.default_rng(0).standard_normal(len(time))
+    rows = [
+        {"dialogue": "a", "text": "Yes.", "audio": (np.sin(pitch * time) * (time * beat % 1 < 0.5) + hiss, RATE)}
+        for pitch, beat in ((3000, 2), (30_000, 3), (30_000, 4), (3000, 5))
+    ]
+    result = pipeline.label(rows, speakers=2, speaker_model=model, modalities="audio")
+    assert [row.speaker for row in result.utterances] == ["Speaker 1", "Speaker 2", "Speaker 2", "Speaker 1"]
+    assert result.stages["voices"].computed == 4
+    with pytest.raises(ErcError, match=r"other.onnx: not an ONNX speaker model"):
+        pipeline.label(rows, speakers=2, speaker_model=onnx_speaker_model(tmp_path / "other.onnx", input_name, 40))

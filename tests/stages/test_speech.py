@@ -125,12 +125,12 @@ def test_a_row_with_no_text_is_transcribed_by_the_default_recogniser(pipeline, t
     assert plain_words(one.text) == plain_words(CUES[0].text)
 
 
-def test_other_languages_are_transcribed_and_kept_from_the_english_model(pipeline, data):
+def test_other_languages_are_transcribed_and_read_by_the_multilingual_model(pipeline, data):
     result = pipeline.label(data / "javanese-video/01-01-03_01.mp4", whisper="tiny")
     assert result.utterances
     for one in result.utterances:
         assert one.text
-        assert f"the language is '{one.language}'" in one.missing["text"]
+        assert "text" in one.modalities and one.model.startswith("multilingual@")
         assert one.emotion
 
 

@@ -161,3 +161,13 @@ def test_a_checkpoint_records_the_settings_that_were_used(trainer, tmp_path):
     assert (
         trainer.train(tmp_path / "m.csv", preset="light", epochs=2, output=tmp_path / "plain").history != noisy.history
     )
+
+
+@pytest.mark.parametrize("modalities", ["text", "text,visual"])
+def test_a_fine_tune_on_some_modalities_starts_from_the_models_answers_for_those(fresh, tmp_path, modalities):
+    start = fresh.label(SAMPLE, modalities=modalities).utterances
+    rows = [{"file": SAMPLE, "start": x.start, "end": x.end, "text": x.text, "emotion": x.emotion} for x in start]
+    fresh.train(rows, init="default", modalities=modalities, output=tmp_path / "mine")
+    for found, expected in zip(fresh.label(SAMPLE, model=tmp_path / "mine").utterances, start, strict=True):
+        assert found.probabilities == pytest.approx(expected.probabilities, abs=1e-4)
+        assert found.arousal == pytest.approx(expected.arousal, abs=1e-3)

@@ -115,13 +115,6 @@ def test_an_utterance_with_nothing_usable_has_no_emotion(pipeline, tmp_path):
     assert one.missing == {"text": "no words", "audio": "silent", "visual": "no video track"}
 
 
-def test_the_english_model_is_not_applied_to_other_text(pipeline, tmp_path):
-    text = "Anna: Ich habe heute leider keine Zeit für dich.\nJan: Das ist aber wirklich sehr schade."
-    one = pipeline.label(write(tmp_path / "a.txt", text)).utterances[0]
-    assert one.emotion is None
-    assert "'de'" in one.missing["text"]
-
-
 def test_a_long_dialogue_is_labelled_in_windows(fresh, tmp_path):
     lines = [f"{'AB'[index % 2]}: Line {index}." for index in range(60)]
     fresh.label(write(tmp_path / "a.txt", "\n".join(lines)))

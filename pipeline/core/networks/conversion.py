@@ -31,6 +31,7 @@ class Blueprint(NamedTuple):
     key: str  # a digest of all that decides the network's results
     build: Callable[[], "nn.Module"]
     example: Callable[[int], dict[str, np.ndarray]]  # inputs whose axes of free length grow with the number
+    int8: bool = False  # it has Int8Linear layers
 
 
 def stamp(folder: Path) -> str:
@@ -92,13 +93,14 @@ def in_torch(module: "nn.Module") -> Network:
     return run
 
 
-def in_onnx(file: Path, threads: int) -> Network:
+def in_onnx(file: Path, threads: int, int8: bool = False) -> Network:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = threads, 3
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # idle threads would take decoders' cores
-    options.add_session_config_entry("session.disable_prepacking", "1")  # so that weights are mapped, and not copied
+    if not int8:  # floats are as fast mapped from the file, and take no copying
+        options.add_session_config_entry("session.disable_prepacking", "1")
     session = onnxruntime.InferenceSession(file, options, ["CPUExecutionProvider"])
     return lambda **inputs: session.run(None, inputs)[0]
 
@@ -123,7 +125,11 @@ def export(blueprint: Blueprint, folder: Path) -> None:
         program.save(folder / ONNX_FILE, external_data=True)
         expected = in_torch(module)(**checked)
         del module, program  # gigabytes, for a large encoder
-        np.testing.assert_allclose(in_onnx(folder / ONNX_FILE, 1)(**checked), expected, rtol=1e-3, atol=1e-3)
+        found = in_onnx(folder / ONNX_FILE, 1)(**checked)
+        if blueprint.int8:  # the last bit of a float can decide which way a value is rounded
+            np.testing.assert_array_less(np.abs(found - expected).mean(), 0.4 * np.abs(expected).mean())
+        else:
+            np.testing.assert_allclose(found, expected, rtol=1e-3, atol=1e-3)
     except (OSError, MemoryError):
         raise
     except Exception as error:  # the exporter and the runtime have many kinds of error

@@ -66,7 +66,7 @@ class Runtime:
             if convert and self.on_cpu:
                 file = converted(self.stores, blueprint.name, blueprint.key, partial(export, blueprint)) / ONNX_FILE
                 if file.exists():
-                    return in_onnx(file, self.cores)
+                    return in_onnx(file, self.cores, blueprint.int8)
             return in_torch(blueprint.build().to(self.device))
 
         return self.once((blueprint.key, convert), load)

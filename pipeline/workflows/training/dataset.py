@@ -13,9 +13,9 @@ from erc_pipeline.core.records import DIMENSIONS, Dialogue, Utterance
 from erc_pipeline.core.windows import UNLABELLED
 from erc_pipeline.extractors.base import TextExtractor
 from erc_pipeline.extractors.text.flattening import flatten
-from erc_pipeline.model.affect import FEWEST_RATINGS
 from erc_pipeline.model.batch import Conversation, longest_window, model_windows
 from erc_pipeline.model.conversations import conversation_of, fit_reductions
+from erc_pipeline.model.fitting.affect import FEWEST_RATINGS
 from erc_pipeline.model.reduction import Reduction
 from erc_pipeline.stages.graph import find_utterances, find_vectors
 from erc_pipeline.stages.text import text_windows

@@ -12,9 +12,9 @@ from erc_pipeline.core.records import Dialogue
 from erc_pipeline.core.results import Json
 from erc_pipeline.core.windows import UNLABELLED
 from erc_pipeline.model.batch import Conversation
-from erc_pipeline.model.calibration import ENOUGH_TO_CALIBRATE
 from erc_pipeline.model.checkpoint import Arrays, Card, Checkpoint
-from erc_pipeline.model.fine_tuning import (
+from erc_pipeline.model.fitting.calibration import ENOUGH_TO_CALIBRATE
+from erc_pipeline.model.fitting.fine_tuning import (
     Sample,
     clearly_better,
     cross_validated,
@@ -22,9 +22,9 @@ from erc_pipeline.model.fine_tuning import (
     sample_of,
     with_confirmed_rows,
 )
+from erc_pipeline.model.fitting.new_labels import fit_relabelling
 from erc_pipeline.model.metrics import softmax, summary
-from erc_pipeline.model.mtg_erc import new_network
-from erc_pipeline.model.new_labels import fit_relabelling
+from erc_pipeline.model.mtg_erc import new_network, weights_for
 from erc_pipeline.model.prediction import probabilities
 from erc_pipeline.stages.graph import find_utterances, find_vectors
 from erc_pipeline.workflows.task import Task
@@ -40,7 +40,8 @@ def starting_model(start: Checkpoint, dataset: Dataset, seed: int) -> Trained:
     """As it was, with its own labels."""
     kept = ("labels", "language", "temperature", "offsets", "trust_floors")
     card = card_of(dataset, seed, []).model_copy(update={name: getattr(start.card, name) for name in kept})
-    return Trained(new_network(dataset.dims, len(card.labels), card.settings, seed, start.group("network")), card)
+    weights = weights_for(start, dataset.dims)
+    return Trained(new_network(dataset.dims, len(card.labels), card.settings, seed, weights), card)
 
 
 def rows_of(model: Trained, conversations: Sequence[Conversation], modalities: Collection[str] = ()) -> Sample:
@@ -66,7 +67,10 @@ def with_correction(card: Card, weights: Arrays, modalities: Collection[str], co
 
 def corrected(start: Trained, conversations: Sequence[Conversation]) -> tuple[Trained, np.ndarray] | None:
     """For the model's own labels, if it clearly helps. With it come the labelled rows' out-of-fold logits."""
-    modalities = [name for name in start.card.dims if name not in start.card.trust_floors]
+    # A reader's few scores are weighed by how reliable they are, which one linear correction would undo.
+    modalities = [
+        name for name in start.card.dims if name not in (*start.card.settings.gated, *start.card.trust_floors)
+    ]
     rows = rows_of(start, conversations, modalities)
     confirmed = with_confirmed_rows(rows)
     sample, labelled = confirmed.take(confirmed.weights > 0), rows.truth[confirmed.weights > 0] != UNLABELLED
@@ -78,14 +82,15 @@ def corrected(start: Trained, conversations: Sequence[Conversation]) -> tuple[Tr
 
 
 def relabelled(start: Trained, conversations: Sequence[Conversation], labels: list[str]) -> tuple[Trained, np.ndarray]:
-    """For another set of labels, with the out-of-fold logits. The trust rule speaks of the old ones, and is dropped."""
+    """For another set of labels, with the out-of-fold logits. Format 1's trust rule is for the old ones alone."""
     plain = start.card.model_copy(
         update={"temperature": 1.0, "offsets": [0.0] * len(start.card.labels), "trust_floors": {}}
     )
     same_meaning = np.array([[meaning(old) == meaning(new) for new in labels] for old in plain.labels], float)
     fit = fit_relabelling(labelled_rows(start._replace(card=plain), conversations, plain.dims), same_meaning)
     weights = weights_of(start)
-    weights |= {name: fit.mixing.T @ x for name, x in weights.items() if name.startswith(("output.", "shortcuts."))}
+    outputs = [name for name in weights if name.startswith(("output.", "shortcuts.")) or ".logits." in name]
+    weights |= {name: fit.mixing.T @ weights[name] for name in outputs}
     card = plain.model_copy(update={"labels": labels, "temperature": fit.temperature, "offsets": fit.offsets.tolist()})
     return with_correction(card, weights, card.dims, fit.correction), fit.out_of_fold
 

@@ -20,12 +20,12 @@ from erc_pipeline.core.windows import UNLABELLED
 from erc_pipeline.dag.runner import Run
 from erc_pipeline.model.batch import Conversation
 from erc_pipeline.model.blueprint import own_code
-from erc_pipeline.model.calibration import calibration
 from erc_pipeline.model.checkpoint import ADAPTER, DETECTOR, Card, save_checkpoint
+from erc_pipeline.model.fitting.calibration import calibration
+from erc_pipeline.model.fitting.training import Epoch, best_epoch, fit, labelled_logits
 from erc_pipeline.model.metrics import summary
 from erc_pipeline.model.mtg_erc import MtgErc, new_network, with_network
 from erc_pipeline.model.prediction import probabilities
-from erc_pipeline.model.training import Epoch, best_epoch, fit, labelled_logits
 from erc_pipeline.workflows.training.dataset import Dataset
 from erc_pipeline.workflows.training.overlap import remembered
 from erc_pipeline.workflows.training.plan import Plan
@@ -100,7 +100,7 @@ def train_fusion(
     epoch_data: Callable[[int], Sequence[Conversation]] | None = None,
     more_dev: Sequence[Conversation] = (),
 ) -> Trained:
-    """`epoch_data` gives each epoch its own conversations, and `more_dev` helps the dev split to choose the epoch."""
+    """`epoch_data` gives each epoch its own conversations. `more_dev` only helps to choose the epoch."""
     sections, dev = dataset.preset.sections, dataset.conversations(dataset.dev)
     train = epoch_data(0) if epoch_data else dataset.supervised([*dataset.train, *dataset.flattened])
     network = new_network(dataset.dims, len(dataset.labels), sections.model, plan.seed, start)
@@ -111,7 +111,7 @@ def train_fusion(
         plan.start and plan.start.checkpoint.card.digests,
         *own_code(sections.model),
     )
-    state = plan.work / f"state-{digest(setup, data_digest(train), data_digest(dev))}.safetensors"
+    state = plan.work / f"state-{digest(setup, data_digest(train), data_digest([*dev, *more_dev]))}.safetensors"
 
     def report(history: list[Epoch]) -> None:
         run.progress("epochs", len(history), sections.training.epochs)

@@ -9,7 +9,7 @@ from erc_pipeline.config.presets import Preset
 from erc_pipeline.core.errors import ErcError
 from erc_pipeline.core.labels import meaning
 from erc_pipeline.core.results import Json
-from erc_pipeline.model.calibration import ENOUGH_TO_CALIBRATE
+from erc_pipeline.model.fitting.calibration import ENOUGH_TO_CALIBRATE
 from erc_pipeline.workflows.classes import keep_classes, own_labels
 from erc_pipeline.workflows.task import Task
 from erc_pipeline.workflows.training.splits import labelled

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from erc_pipeline.model.calibration import temperature_for
-from erc_pipeline.model.fine_tuning import FOLDS, Sample, cross_validated, fit_correction
+from erc_pipeline.model.fitting.calibration import temperature_for
+from erc_pipeline.model.fitting.fine_tuning import FOLDS, Sample, cross_validated, fit_correction
 
 PENALTIES = np.geomspace(0.5, 0.03, 5)  # with few rows, a wider search follows their noise and drops rare labels
 BALANCE = 0.5  # the share of the log prior that is taken away, so that rare labels are answered at all

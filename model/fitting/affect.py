@@ -7,6 +7,7 @@ import torch
 from sklearn.linear_model import RidgeCV
 
 from erc_pipeline.core.networks.conversion import in_torch
+from erc_pipeline.core.records import MODALITIES
 from erc_pipeline.model.batch import Conversation
 from erc_pipeline.model.mtg_erc import MtgErc
 from erc_pipeline.model.prediction import logits
@@ -25,7 +26,9 @@ def refit_affect(network: MtgErc, conversations: Sequence[Conversation]) -> None
         return
     rated = np.concatenate([item.rated(network.settings.affect) for item in conversations])
     errors = rated - np.concatenate(logits(in_torch(network), conversations))[:, network.classes :]
-    vectors = np.concatenate([np.hstack([item.features[name] for name in network.dims]) for item in conversations])
+    present = dict(zip(MODALITIES, np.concatenate([item.present for item in conversations]).T, strict=True))
+    parts = {name: np.concatenate([item.features[name] for item in conversations]) for name in network.dims}
+    vectors = np.hstack([np.where(present[name][:, None], part, 0) for name, part in parts.items()])
     weights = network.state_dict()
     for name, error in zip(network.settings.affect, errors.T, strict=True):
         if (known := ~np.isnan(error)).sum() >= FEWEST_RATINGS:

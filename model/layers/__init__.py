@@ -1,0 +1,1 @@
+"""The parts that `mtg_erc.py` puts together."""
