@@ -1,4 +1,4 @@
-"""The acted corpora that the recipes share, and which of their actors no shipped weight may be trained on."""
+"""The labelled recordings that the recipes share, and the speakers that no shipped weight may be trained on."""
 
 from pathlib import Path
 
@@ -6,17 +6,27 @@ import pandas as pd
 
 ROOT = Path(__file__).resolve().parents[1]
 RUNS = ROOT / "runs"
-WITHHELD = {"ravdess": slice(-4, None), "crema-d-audio": slice(2, None, 5), "javanese-video": slice(1, None, 4)}
+ACTED = ["ravdess", "crema-d-audio", "javanese-video", "nemo", "ased"]
+WITHHELD = {  # of each corpus's speakers, in sorted order
+    "ravdess": lambda speakers: speakers[-4:],
+    "crema-d-audio": lambda speakers: speakers[2::5],
+    "javanese-video": lambda speakers: speakers[1::4],
+    "nemo": lambda speakers: [],
+    "ased": lambda speakers: [],
+    "mustard": lambda speakers: [
+        name for name in speakers if name.startswith(("Leonard", "Stuart", "Person", "Other"))
+    ],
+}
 FOLDS = 6
 
 
-def acted(data: Path) -> pd.DataFrame:
-    """Columns: path, corpus, actor, emotion, text, withheld, and a fold by actor."""
+def recordings(data: Path) -> pd.DataFrame:
+    """Each corpus's own columns, and: path, corpus, actor, withheld, and a fold by actor."""
     tables = []
     for corpus, withheld in WITHHELD.items():
-        table = pd.read_csv(data / corpus / "labels.csv")
+        table = pd.read_csv(data / corpus / "labels.csv", dtype={"speaker": str}).dropna(subset="file")
         actors = sorted(table.speaker.unique())
-        kept = [actor for actor in actors if actor not in actors[withheld]]
+        kept = [actor for actor in actors if actor not in withheld(actors)]
         tables.append(
             table.assign(
                 path=[str((data / corpus / file).resolve()) for file in table.file],
@@ -28,3 +38,8 @@ def acted(data: Path) -> pd.DataFrame:
         )
     joined = pd.concat(tables, ignore_index=True)
     return joined[joined.emotion != "calm"].reset_index(drop=True)
+
+
+def training_recordings(data: Path) -> pd.DataFrame:
+    """Every fit takes its recordings from here."""
+    return recordings(data).query("not withheld").drop(columns="withheld")

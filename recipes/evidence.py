@@ -1,111 +1,161 @@
-"""Linear readers of voices and faces: seven class scores, and a trust that says how like the acted data the input is.
+"""Linear readers of voices and faces: seven logits, a voice's arousal, and a sign of how clean the recording is.
 
 The fusion model is trained on out-of-fold scores. On a reader's own training rows it would learn to trust too much.
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from corpora import FOLDS, acted
-from expression import read_faces
+from corpora import ACTED, FOLDS, RUNS
+from ferplus import voted_faces
+from ratings import AROUSAL
 from sklearn.linear_model import Ridge
+from talking_faces import talking_faces
+from text_corpora import LABELS
 from voices import load_voices
 
-from erc_pipeline.config.presets import Preset
-from erc_pipeline.core.records import Corpus, Dialogue, Utterance
-from erc_pipeline.extractors.base import SpeakingFace
-from erc_pipeline.extractors.visual.expression_network import EXPRESSIONS
+from erc_pipeline.core.hashing import digest
+from erc_pipeline.core.networks.runtime import Runtime
+from erc_pipeline.extractors.base import AudioExtractor, SpeakingFace, VisualExtractor
 from erc_pipeline.model.reduction import Reduction, fit_reduction
-from erc_pipeline.stages.graph import find_vectors
-from erc_pipeline.workflows.task import Task
 
-LABELS = list(EXPRESSIONS)
-SCORE_SCALE = 6.0  # from a regression on zeros and ones to about the size of log odds
-TRUST_SCALE = 8.0
+LOGIT_SCALE = 8.0  # from a regression on zeros and ones to about the size of log odds
+AROUSAL_SCORE = len(LABELS)  # its place among a voice's scores
 QUALITY_SIGNS = 3  # the end of a face vector
 
 
 @dataclass(frozen=True)
 class Reader:
-    penalty: float
-    threshold: float  # where trust is half way up, between -1 for natural recordings and 1 for acted ones
-    floor: float  # the least trust
+    penalty: float  # for each number of the vector
     emphasis: float = 0.0  # the power of each number's `relevance` that scales it
-    trust_only: int = 0  # how many of the last numbers tell nothing of emotion
+    speaker_means: float = 1.0  # their weight in the fit, beside the differences within each speaker
+    signs: int = 0  # how many of the last numbers tell only of quality
 
 
-# On MELD's dev dialogue the voice's scores help the words, and the face's do not.
-READERS = {
-    "audio": Reader(penalty=1.3, threshold=0.28, floor=0.15, emphasis=0.75),
-    "visual": Reader(penalty=0.4, threshold=0.15, floor=0.05, trust_only=QUALITY_SIGNS),
-}
+VOICE = Reader(penalty=0.9, emphasis=0.9, speaker_means=0.2)  # chosen by leaving each corpus out
+FACE = Reader(penalty=0.25, emphasis=0.5, speaker_means=3, signs=QUALITY_SIGNS)
 
 
 @dataclass(frozen=True)
 class Evidence:
     reduction: Reduction
-    table: pd.DataFrame  # corpus, emotion and path of each row
-    scores: np.ndarray  # out of fold: (rows, 8)
+    table: pd.DataFrame  # each row's path, corpus, actor, emotion and copy
+    other_speakers: np.ndarray  # each row's scores from a reader that was fitted without its speaker
+    other_corpora: np.ndarray  # and from one that was fitted without its corpus
+
+    @cached_property
+    def clean_rows(self) -> dict[str, int]:
+        return {path: row for row, path in self.table.query("copy == 0").path.dropna().items()}
+
+    def of(self, path: str | None) -> np.ndarray | None:
+        return self.other_speakers[self.clean_rows[path]] if path in self.clean_rows else None
+
+    def recalls(self) -> pd.DataFrame:
+        """Mean recall of each corpus's clean recordings, choosing among all seven labels."""
+        answers = {"other speakers": self.other_speakers, "other corpora": self.other_corpora}
+        right = {
+            name: np.array(LABELS)[x[:, : len(LABELS)].argmax(1)] == self.table.emotion for name, x in answers.items()
+        }
+        by_emotion = self.table.assign(**right).query("copy == 0").groupby(["corpus", "emotion"])[list(answers)].mean()
+        return by_emotion.groupby("corpus").mean().round(3)
 
 
-def ridge(x: np.ndarray, targets: np.ndarray, weights: np.ndarray, penalty: float) -> tuple[np.ndarray, np.ndarray]:
-    """The matrix and the bias. `penalty` is for each column of `x`."""
-    used = weights > 0
-    fitted = Ridge(penalty * x.shape[1]).fit(x[used], targets[used], weights[used])
-    return np.atleast_2d(fitted.coef_).T, fitted.intercept_
+def group_means(x: np.ndarray, groups: pd.Series, weights: np.ndarray) -> np.ndarray:
+    """For each row, the weighted mean of its group."""
+    members = pd.get_dummies(groups).to_numpy(np.float32)
+    return members @ ((members.T * weights / (members.T @ weights)[:, None]).astype(np.float32) @ x)
 
 
 def relevance(table: pd.DataFrame, x: np.ndarray) -> np.ndarray:
     """For each number, how much of its variance inside a corpus lies between the emotions."""
-    centred = x - pd.DataFrame(x).groupby(table.corpus.to_numpy()).transform("mean").to_numpy()
-    emotions = table.groupby("emotion").indices.values()
-    means = [np.average(centred[rows], 0, table.weight.iloc[rows]) for rows in emotions]
+    centred = x - group_means(x, table.corpus, table.weight.to_numpy())
+    means = [
+        np.average(centred[rows], 0, table.weight.iloc[rows]) for rows in table.groupby("emotion").indices.values()
+    ]
     return (np.var(means, 0) / centred.var(0).clip(0.05) + 0.01).astype(np.float32)
 
 
+def ridge(x: np.ndarray, targets: np.ndarray, weights: np.ndarray, penalty: float) -> tuple[np.ndarray, np.ndarray]:
+    """The matrix and the bias."""
+    fitted = Ridge(penalty * x.shape[1]).fit(x, targets.astype(np.float32), weights)
+    return np.atleast_2d(fitted.coef_).T, np.atleast_1d(fitted.intercept_)
+
+
+def emotion_reader(table: pd.DataFrame, x: np.ndarray, reader: Reader) -> tuple[np.ndarray, np.ndarray]:
+    x, weights = x[:, : x.shape[1] - reader.signs], table.weight.to_numpy()
+    targets = LOGIT_SCALE * ((table.emotion.to_numpy()[:, None] == np.array(LABELS)) - 1 / len(LABELS))
+    scale = relevance(table, x) ** reader.emphasis
+    scale /= np.sqrt(np.mean(scale**2))
+
+    def shrunk(values: np.ndarray) -> np.ndarray:
+        means = group_means(values, table.actor, weights) - np.average(values, 0, weights).astype(np.float32)
+        return values + np.float32(np.sqrt(reader.speaker_means) - 1) * means
+
+    matrix, bias = ridge(shrunk(scale * x), shrunk(targets), weights, reader.penalty)
+    return np.pad(scale[:, None] * matrix, ((0, reader.signs), (0, 0))), bias
+
+
+def arousal_reader(table: pd.DataFrame, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """People's ratings go from 1 to 9. An acted line gets its emotion's arousal, and counts for little."""
+    rated = table.arousal.notna().to_numpy()
+    rows = rated | (np.arange(len(table)) % 5 == 0)
+    targets = np.where(rated, (table.arousal - 5) / 4, table.emotion.map(AROUSAL))
+    return ridge(x[rows], targets[rows], np.where(rated, 1, 0.15)[rows], 1.5)
+
+
+def quality_reader(table: pd.DataFrame, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """From -1 for television and meetings to 1 for one actor before a microphone or a camera."""
+    clean = table.corpus.isin(ACTED)
+    rows = np.flatnonzero(table.path.notna())[:: 1 + len(table) // 2500]  # it is an easy thing to learn
+    if clean.iloc[rows].nunique() < 2:
+        return np.zeros((x.shape[1], 1)), np.zeros(1)
+    weights = len(rows) / 2 / clean.iloc[rows].map(clean.iloc[rows].value_counts()).to_numpy()
+    return ridge(x[rows], np.where(clean, 1, -1)[rows], weights, 1.0)
+
+
 def fit_evidence(table: pd.DataFrame, vectors: np.ndarray, reader: Reader) -> Evidence:
-    """`table` has each row's `weight` for the class scores, and its `acted`: 1, -1 for natural, or 0 for neither."""
-    scaling = fit_reduction(vectors[table.acted != 0], None)
-    x = scaling(vectors)
-    classes = (table.emotion.to_numpy()[:, None] == np.array(LABELS)) - 1 / len(LABELS)
-    side = table.acted.to_numpy(float)
-    balance = np.abs(side) * len(table) / 6 / table.groupby("acted").acted.transform("size").to_numpy()
+    """`table` has each row's `weight`. The fits are kept under runs/."""
+    scaling = fit_reduction(vectors[table.path.notna()], None)  # of real recordings, and not of stills
+    x, labelled = scaling(vectors), table.emotion.notna()
 
-    def fitted(rows: np.ndarray) -> Reduction:
-        telling, weights = x[:, : x.shape[1] - reader.trust_only], table.weight.to_numpy() * rows
-        scale = relevance(table[weights > 0], telling[weights > 0]) ** reader.emphasis
-        scale /= np.sqrt(np.mean(scale**2))
-        matrix, bias = ridge(scale * telling, classes, weights, reader.penalty)
-        matrix = np.pad(scale[:, None] * matrix, ((0, reader.trust_only), (0, 0)))
-        trust, trust_bias = ridge(x, side[:, None], balance * rows, 1.0)
-        return replace(
-            scaling,
-            matrix=np.c_[SCORE_SCALE * matrix, TRUST_SCALE * trust].astype("f4"),
-            bias=np.r_[SCORE_SCALE * bias, TRUST_SCALE * (trust_bias - reader.threshold)].astype("f4"),
-            trust_floor=np.array([reader.floor], np.float32),
-            untrusted_mean=(SCORE_SCALE * (x[rows & (side < 0)].mean(0) @ matrix + bias)).astype("f4"),
-        )
+    def fitted(rows: pd.Series) -> Reduction:
+        known = table[rows & labelled], x[rows & labelled]
+        arousal = [arousal_reader(*known)] if "arousal" in table else []
+        parts = emotion_reader(*known, reader), *arousal, quality_reader(table[rows], x[rows])
+        matrix, bias = (np.hstack(arrays).astype(np.float32) for arrays in zip(*parts, strict=True))
+        return replace(scaling, matrix=matrix, bias=bias)
 
-    scores = np.zeros((len(table), len(LABELS) + 1), np.float32)
-    for fold in range(FOLDS):
-        held = (table.fold == fold).to_numpy()
-        scores[held] = fitted(~held)(vectors[held])
-    table = table.assign(right=scores[:, :-1].argmax(1) == classes.argmax(1), trust=scores[:, -1])
-    print(table.groupby(["corpus", table["copy"] > 0])[["right", "trust"]].mean().round(3), flush=True)
-    return Evidence(fitted(np.ones(len(table), bool)), table, scores)
+    def out_of_fold(folds: pd.Series) -> np.ndarray:
+        held = [folds == fold for fold in folds[labelled].unique()]
+        scores = pd.concat(pd.DataFrame(fitted(~rows)(vectors[rows]), table.index[rows]) for rows in held)
+        return scores.reindex(table.index).to_numpy()
+
+    file = RUNS / f"reader-{digest(table.to_csv(), scaling.mean.tolist(), vars(reader))}.npz"
+    if not file.exists():
+        whole = fitted(pd.Series(True, table.index))
+        np.savez(file, whole.matrix, whole.bias, out_of_fold(table.fold), out_of_fold(table.corpus))
+    matrix, bias, *scores = np.load(file).values()
+    evidence = Evidence(replace(scaling, matrix=matrix, bias=bias), table, *scores)
+    print(evidence.recalls(), flush=True)
+    return evidence
 
 
-def voice_evidence(data: Path, preset: Preset) -> Evidence:
-    table, vectors = load_voices(data, preset.extractors["audio"].pinned())
-    natural = table.corpus == "natural"
-    # Each recording weighs about the same however many copies it has, and the small corpora a little more.
-    weight = np.where(table["copy"] == 0, 1, 1 / table.groupby("clip")["copy"].transform("max"))
-    weight *= np.where(table.corpus == "ravdess", np.where(table.emotion == "neutral", 1.0, 0.5), 1.0)
-    return fit_evidence(
-        table.assign(weight=weight * ~natural, acted=np.where(natural, -1, 1)), vectors, READERS["audio"]
+def balanced(table: pd.DataFrame) -> pd.Series:
+    """Weights that favour small corpora and rare emotions. A recording's copies share its weight."""
+    copies = table.groupby("path")["copy"].transform("size")
+    in_corpus, in_class = (
+        (1 / copies).groupby(keys).transform("sum") for keys in (table.corpus, [table.corpus, table.emotion])
     )
+    weights = (in_corpus / in_class) ** 0.75 / in_corpus**0.5 / copies
+    return weights * 0.4 / weights.mean()
+
+
+def voice_evidence(data: Path, extractor: AudioExtractor) -> Evidence:
+    table, vectors = load_voices(data, extractor)
+    return fit_evidence(table.assign(weight=balanced(table)), vectors, VOICE)
 
 
 def as_video(stills: np.ndarray, clips: np.ndarray) -> np.ndarray:
@@ -117,26 +167,15 @@ def as_video(stills: np.ndarray, clips: np.ndarray) -> np.ndarray:
     return np.c_[looks, std, looks + peak - mean, donors[:, -QUALITY_SIGNS:]]
 
 
-def face_evidence(data: Path, task: Task, preset: Preset) -> Evidence:
-    """From the acted video, FER2013's validation stills, which keep the scores general, and television faces."""
-    clips = acted(data).query("corpus == 'javanese-video' and not withheld").assign(weight=1.0, acted=1)
-    television = pd.DataFrame({"path": sorted(map(str, (data / "tv-clips").glob("*.mp4"))), "corpus": "natural"})
-    television = television.assign(weight=0.0, acted=-1, fold=television.index % FOLDS)
-    halves = [television.assign(start=start, end=start + 1.5) for start in (0.0, 1.0, 2.0)]
-    table = pd.concat([clips, television, *halves], ignore_index=True)
-    utterances = []
-    for row in table.itertuples():
-        utterances.append(Utterance("0") if np.isnan(row.start) else Utterance("0", start=row.start, end=row.end))
-        utterances[-1].use_media(Path(row.path))
-    find_vectors(task.run, Corpus([Dialogue("faces", utterances)]), preset.keeping(["visual"]))
-    table = table[["visual" in row.vectors for row in utterances]]
-    vectors = np.stack([row.vectors["visual"] for row in utterances if row.vectors])
-
-    faces, truth = (tensor.numpy()[::2] for tensor in read_faces(data / "fer2013/validation.parquet"))
-    extractor, runtime = preset.extractors["visual"].pinned(), task.run.engine.runtime
-    stills = [extractor.embed(SpeakingFace(face[None, ..., None].repeat(3, -1), 0, 0, 0), runtime) for face in faces]
-    stills = as_video(np.stack(stills), vectors[table.acted == 1])
-    rows = pd.DataFrame({"emotion": np.array(LABELS)[truth], "corpus": "fer2013", "acted": 0})
-    rows = rows.assign(weight=0.015, fold=rows.index % FOLDS)
-    table = pd.concat([table, rows], ignore_index=True).assign(copy=0)
-    return fit_evidence(table, np.concatenate([vectors, stills]), READERS["visual"])
+def face_evidence(data: Path, extractor: VisualExtractor, runtime: Runtime) -> Evidence:
+    """From acted and television video, and FER+'s validation stills, which keep the scores general."""
+    clips, faces = talking_faces(data)
+    vectors = np.stack([extractor.embed(face, runtime) for face in faces])
+    acted = vectors[clips.corpus.isin(ACTED)]
+    pictures, shares = (tensor.numpy()[::2] for tensor in voted_faces(data, "validation"))
+    stills = [extractor.embed(SpeakingFace(x[None, ..., None].repeat(3, -1), 0, 0, 0), runtime) for x in pictures]
+    rows = pd.DataFrame({"emotion": np.array(LABELS)[shares.argmax(1)], "corpus": "fer+", "actor": "fer+"})
+    rows = rows.assign(weight=(rows.groupby("emotion").emotion.transform("size") ** -0.75) * 4, fold=rows.index % FOLDS)
+    clips = clips.drop(columns="arousal").assign(weight=np.where(clips.corpus == "mustard", 0.3, 1.0))
+    table = pd.concat([clips, rows], ignore_index=True).assign(copy=0)
+    return fit_evidence(table, np.concatenate([vectors, as_video(np.stack(stills), acted)]), FACE)

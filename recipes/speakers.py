@@ -16,7 +16,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from corpora import RUNS, acted
+from corpora import RUNS, training_recordings
 from degrade import babble, mixed, noise, reverberant, telephoned
 from safetensors.torch import save_file
 from scipy import signal
@@ -57,7 +57,8 @@ def people(data: Path) -> dict[str, list[list[Samples]]]:
     """For each corpus, each person's recordings. A television clip stands for one person."""
     files = {
         corpus: [list(clips) for _, clips in table.groupby("actor").path]
-        for corpus, table in acted(data).query("not withheld").groupby("corpus")
+        for corpus, table in training_recordings(data).groupby("corpus")
+        if corpus in SHARES
     }
     files["tv-clips"] = [[file] for file in sorted((data / "tv-clips").glob("*.mp4"))]
     return {
