@@ -32,11 +32,11 @@ def ffmpeg(output: Path, *arguments: object) -> Path:
 
 
 def withheld_actors(data: Path) -> pd.DataFrame:
-    """The acted recordings that the recipes keep from every shipped weight."""
+    """The recordings that the recipes keep from every shipped weight."""
     sys.path.insert(0, str(ROOT / "recipes"))
-    from corpora import acted
+    from corpora import recordings
 
-    return acted(data).query("withheld")
+    return recordings(data).query("withheld")
 
 
 def meld_rows(data: Path, split: str) -> list[dict[str, str]]:
