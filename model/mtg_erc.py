@@ -187,10 +187,11 @@ def weights_for(checkpoint: Checkpoint, modalities: Collection[str]) -> dict[str
     """For a network with only some of its modalities. The layers that read all of them lose the others' columns."""
     card, weights = checkpoint.card, checkpoint.group("network")
     kept = {name: [name in modalities] * size for name, size in card.dims.items()}
-    for name in card.settings.affect:
+    for dimension in card.settings.affect:
         columns = np.hstack([[True] * card.settings.hidden, *kept.values()])
-        weights[f"affect.{name}.weight"] = weights[f"affect.{name}.weight"][:, columns]
-    for name in (gated := [name for name in kept if name in card.settings.gated]):
+        weights[f"affect.{dimension}.weight"] = weights[f"affect.{dimension}.weight"][:, columns]
+    gated = [name for name in kept if name in card.settings.gated]
+    for name in gated:
         columns = np.hstack([*(kept[each] for each in gated), [True] * len(MODALITIES)])
         weights[f"gates.{name}.gate.0.weight"] = weights[f"gates.{name}.gate.0.weight"][:, columns]
     return weights
